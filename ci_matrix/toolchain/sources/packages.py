@@ -1,7 +1,8 @@
 """Downloading and unpacking archives side by side, and merging them into one toolkit."""
 
+import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from ci_matrix.paths import cache_dir
 from ci_matrix.toolchain.archives import escaping_link, unpack_tar, unpack_zip
 from ci_matrix.toolchain.downloads import Downloader
 from ci_matrix.toolchain.files import is_real_folder, merge, require_space
+from ci_matrix.toolchain.pacing import Pacer
 from ci_matrix.toolchain.progress import showing_progress
 from ci_matrix.toolchain.sources.job import Job
 from ci_matrix.toolchain.sources.manifests import Package
@@ -27,8 +29,9 @@ def add_packages(job: Job, packages: Sequence[Package], draft: Path) -> None:
     folders = {package.name: draft.with_name(f"p{index}") for index, package in enumerate(packages)}
     with showing_progress() as report:
         downloader = Downloader(job.options.stall_timeout, report)
+        unpack = partial(_unpack, downloader, Pacer())
         largest_first = sorted(packages, key=lambda package: -(package.archive.size or 0))
-        tasks = [partial(_unpack, downloader, package, folders[package.name]) for package in largest_first]
+        tasks = [partial(unpack, package, folders[package.name]) for package in largest_first]
         in_parallel(tasks, downloader.cancelled.set)
     for name, folder in folders.items():
         _merge_package(name, folder, draft, job.platform.os)
@@ -48,12 +51,17 @@ def in_parallel(tasks: Sequence[Callable[[], None]], cancel: Callable[[], None] 
             raise
 
 
-def _unpack(downloader: Downloader, package: Package, folder: Path) -> None:
+def _unpack(downloader: Downloader, pacer: Pacer, package: Package, folder: Path) -> None:
     archive = package.archive
+
+    def unpack_as_it_arrives(chunks: Iterator[bytes]) -> None:
+        with contextlib.closing(pacer.pace(chunks, archive.size or 0)) as paced:
+            unpack_tar(paced, archive.name, archive.size, folder)
+
     if archive.name.endswith(".zip"):
         unpack_zip(downloader.fetch(archive), archive.name, folder)
     else:
-        downloader.fetch(archive, lambda chunks: unpack_tar(chunks, archive.name, archive.size, folder))
+        downloader.fetch(archive, unpack_as_it_arrives)
 
 
 def _merge_package(name: str, folder: Path, draft: Path, system: str) -> None:
