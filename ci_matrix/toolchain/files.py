@@ -5,6 +5,7 @@ import errno
 import os
 import shutil
 import stat
+import time
 from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from ci_matrix.errors import FailureError
 from ci_matrix.toolchain.machine import WINDOWS, megabytes, say
 
 _MAKE_ROOM = "Free some space, or put --prefix and CI_MATRIX_CACHE_DIR on a larger disk."
+_RENAME_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5, 3.0)  # seconds
 
 
 class DiskFullError(FailureError):
@@ -63,13 +65,16 @@ def locked(lock_file: Path, subject: str) -> Iterator[None]:
         lock.release()
 
 
-def walk(root: Path, folder: str = "", skip: Container[str] = ()) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def walk(
+    root: Path, folder: str = "", skip: Container[str] = (), *, empty_folders: bool = False
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Every file and link under `root`, with its relative path, but for the top-level names in `skip`."""
     with os.scandir(root / folder) as listing:
         entries = [entry for entry in listing if entry.name not in skip]
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):
-            yield from walk(root, f"{folder}{entry.name}/")
+            inside = list(walk(root, name := f"{folder}{entry.name}/", empty_folders=empty_folders))
+            yield from [(name, entry)] if empty_folders and not inside else inside
         else:
             yield folder + entry.name, entry
 
@@ -91,6 +96,16 @@ def remove(path: Path) -> None:
         path.unlink()
 
 
+def rename(source: Path, target: Path) -> None:
+    """Windows refuses while a file is open, as a new one is for a moment under a virus scanner."""
+    for pause in _RENAME_PAUSES if WINDOWS else ():
+        with contextlib.suppress(PermissionError):
+            source.rename(target)
+            return
+        time.sleep(pause)
+    source.rename(target)
+
+
 def merge(source: Path, target: Path) -> None:
     """Move `source` onto `target`. Folders join; a file or link replaces what is there."""
     if is_real_folder(source) and is_real_folder(target):
@@ -100,19 +115,21 @@ def merge(source: Path, target: Path) -> None:
     else:
         remove(target)
         target.parent.mkdir(parents=True, exist_ok=True)
-        source.rename(target)
+        rename(source, target)
 
 
 def duplicate(source: Path, target: Path) -> None:
-    """Give a file or link a second name, copying only where the disk has no hard links."""
+    """Give a file, link or empty folder a second name, copying only where the disk has no hard links."""
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_symlink():
         target.symlink_to(source.readlink())
-        return
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)
+    elif source.is_dir():
+        target.mkdir(exist_ok=True)
+    else:
+        try:
+            os.link(source, target)
+        except OSError:
+            shutil.copy2(source, target)
 
 
 def copy_atomically(source: Path, target: Path) -> None:

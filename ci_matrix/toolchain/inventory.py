@@ -41,6 +41,11 @@ def describe(known: list[Row], installed: list[Row]) -> Iterator[str]:
 
 
 def remove_toolkits(request: Request) -> list[str]:
+    if named := request.prefix or (request.version and discovery.default_prefix(request.version)):
+        with Store(
+            named
+        ).locked():  # clears up after a killed install or removal, which may have left no record
+            pass
     prefixes = [request.prefix] if request.prefix else [toolkit.prefix for toolkit in discovery.toolkits()]
     stores = [store for store in map(Store, prefixes) if _is_meant(store, request)]
     if not stores and request.prefix and request.prefix.exists() and not Store(request.prefix).has_record():

@@ -1,30 +1,20 @@
-"""The folders that we install into: who owns them, and replacing their content in one step.
-
-New content is drafted in a work folder on the same disk, and then renamed into place.
-"""
+"""The folders that we install into: who owns them, and which of their files are ours."""
 
 import contextlib
-import ctypes
-import hashlib
 import json
 import os
-import platform
-import sys
-import tempfile
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from ci_matrix.errors import FailureError, InputError
+from ci_matrix.errors import InputError
 from ci_matrix.paths import cache_dir
-from ci_matrix.toolchain.files import duplicate, locked, remove, walk
+from ci_matrix.toolchain.files import duplicate, walk
 from ci_matrix.toolchain.machine import say
+from ci_matrix.toolchain.staging import NOT_CONTENT, Staging, children
+from ci_matrix.toolchain.staging import RECORD_NAME as RECORD_NAME
+from ci_matrix.toolchain.staging import key_of as key_of
 
-RECORD_NAME = "ci-matrix-install.json"
 RECORD_FORMAT = 1
-_WORK_NAME = ".ci-matrix-work"
-_RENAMEAT2 = {"x86_64": 316, "aarch64": 276}  # by number, since glibc names it only from 2.28
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 @dataclass(frozen=True)
@@ -35,15 +25,13 @@ class Record:
     source: str
     components: list[str] = field(default_factory=list)
     packages: dict[str, str] = field(default_factory=dict)  # name to version
-    files: dict[str, int] = field(default_factory=dict)  # path to size; -1 for a link
+    files: dict[str, int] = field(
+        default_factory=dict
+    )  # path to size; -1 for a link, 0 for an empty `folder/`
     borrowed: bool = False  # the folder itself is the user's, and is never renamed or deleted
 
 
 _UNREADABLE = Record("unknown", "unknown", files={RECORD_NAME: -1}, borrowed=True)
-
-
-def key_of(path: Path) -> str:
-    return hashlib.sha256(os.fsencode(os.path.normcase(path))).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -71,13 +59,14 @@ class Store:
         record = self.record()
         present = _listing(self.prefix) if record else {}
         files = record.files if record else {}
-        return next((name for name, size in files.items() if present.get(name) != size), None)
+        differing = (name for name, size in files.items() if present.get(name) != size)
+        return next((name for name in differing if not _is_reached(self.prefix / name, files[name])), None)
 
     def is_ours(self) -> bool:
         """Whether the prefix is absent, empty or one that we filled."""
         if not os.path.lexists(self.prefix) or self.record():
             return True
-        return self.prefix.is_dir() and not _children(self.prefix)
+        return self.prefix.is_dir() and not children(self.prefix)
 
     def require_ours(self) -> None:
         if self.is_ours():
@@ -89,26 +78,14 @@ class Store:
             cause = f"holds ci-matrix's cache, {cache_dir()}"
         raise InputError(f"{self.prefix} {cause}", hint="Choose a new or empty folder for --prefix.")
 
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> contextlib.AbstractContextManager[None]:
         """Hold the prefix, having finished whatever a killed process left."""
-        with locked(cache_dir() / "locks" / f"{key_of(self.prefix)}.lock", str(self.prefix)):
-            self._finish()
-            yield
+        return Staging(self.prefix).locked()
 
-    @contextlib.contextmanager
-    def drafting(self) -> Iterator[Path]:
+    def drafting(self) -> contextlib.AbstractContextManager[Path]:
         """An empty folder to fill and commit. Scratch folders go beside it."""
         self.require_ours()
-        work = self._inner_work if self._is_borrowed() else self._outer_work
-        work.mkdir(parents=True, exist_ok=True)
-        # A fresh name, since the installer that a killed run started may still be writing.
-        draft = Path(tempfile.mkdtemp(dir=work, prefix="")) / "new"
-        draft.mkdir()
-        try:
-            yield draft
-        finally:
-            self._finish()
+        return Staging(self.prefix).drafting(in_place=self._is_borrowed())
 
     def copy_installed(self, draft: Path) -> None:
         """Start a draft from the files that are installed now."""
@@ -120,11 +97,7 @@ class Store:
         record = replace(record, files=_listing(draft), borrowed=self._is_borrowed())
         self._keep_users_files(draft)
         (draft / RECORD_NAME).write_text(json.dumps({"format": RECORD_FORMAT, **asdict(record)}))
-        if record.borrowed:
-            draft.rename(self._inner_work / "ready")
-        elif not _exchange(draft, self.prefix):
-            draft.rename(self._outer_work / "ready")
-        self._finish()
+        Staging(self.prefix).replace_with(draft)
 
     def remove(self) -> list[str]:
         """Delete what we installed, and name the files that stay because the user put them there."""
@@ -132,18 +105,10 @@ class Store:
         with self.drafting() as draft:
             self._keep_users_files(draft)
             if borrowed or kept:
-                draft.rename(draft.parents[1] / "ready")
+                Staging(self.prefix).replace_with(draft)
             else:
-                self.prefix.rename(draft / "old")
+                Staging(self.prefix).discard()
         return kept
-
-    @property
-    def _inner_work(self) -> Path:
-        return self.prefix / _WORK_NAME
-
-    @property
-    def _outer_work(self) -> Path:
-        return self.prefix.parent / f".{self.prefix.name}{_WORK_NAME}"
 
     def _is_borrowed(self) -> bool:
         record = self.record()
@@ -154,48 +119,22 @@ class Store:
 
     def _users_files(self) -> list[str]:
         record = self.record()
-        return sorted(_listing(self.prefix).keys() - record.files.keys()) if record else []
+        if record is None:
+            return []
+        # One of our folders is empty when its files have been deleted.
+        ours = {f"{folder}/" for name in record.files for folder in PurePosixPath(name).parents}
+        return sorted(_listing(self.prefix).keys() - record.files.keys() - ours)
 
     def _keep_users_files(self, draft: Path) -> None:
         record = self.record()
         for name in self._users_files():
             if not os.path.lexists(draft / name):
                 duplicate(self.prefix / name, draft / name)
-            elif record != _UNREADABLE and not os.path.lexists(aside := draft / f"{name}.yours"):
+            elif name.endswith("/") or record == _UNREADABLE:
+                continue
+            elif not os.path.lexists(aside := draft / f"{name}.yours"):
                 say(f"The toolkit has its own {name}; yours is kept as {aside.name}")
                 duplicate(self.prefix / name, aside)
-
-    def _finish(self) -> None:
-        """Carry a committed draft into place, from whichever step was reached, and drop the rest."""
-        try:
-            self._finish_beside()
-            self._finish_in_place()
-        except PermissionError as error:
-            hint = "Close the programs that use it, and run the command again to finish."
-            raise FailureError(f"{self.prefix} cannot be changed: {error.strerror}", hint=hint) from error
-        for work in (self._outer_work, self._inner_work):
-            with contextlib.suppress(OSError):  # a virus scanner may hold a file; the next run tries again
-                remove(work)
-
-    def _finish_beside(self) -> None:
-        ready = self._outer_work / "ready"
-        # Since a kill, the user may have made a folder of that name.
-        if ready.exists() and (self.has_record() or not self.prefix.exists()):
-            if self.has_record():
-                self.prefix.rename(self._outer_work / "old")
-            ready.rename(self.prefix)
-
-    def _finish_in_place(self) -> None:
-        """`bin` leaves first and arrives last, so nvcc is never there without the rest."""
-        ready, arriving, old = (self._inner_work / name for name in ("ready", "arriving", "old"))
-        if ready.exists():
-            old.mkdir(exist_ok=True)
-            for child in sorted(_children(self.prefix), key=lambda path: path.name != "bin"):
-                child.rename(old / child.name)
-            ready.rename(arriving)
-        if arriving.exists():
-            for child in sorted(arriving.iterdir(), key=lambda path: path.name == "bin"):
-                child.rename(self.prefix / child.name)
 
 
 def _checked(record: Record) -> Record:
@@ -204,21 +143,18 @@ def _checked(record: Record) -> Record:
     return record
 
 
-def _children(folder: Path) -> list[Path]:
-    return [child for child in folder.iterdir() if child.name not in (_WORK_NAME, "lost+found")]
-
-
 def _listing(root: Path) -> dict[str, int]:
     return {
-        name: -1 if entry.is_symlink() else entry.stat().st_size
-        for name, entry in walk(root, skip=(RECORD_NAME, _WORK_NAME, "lost+found"))
+        name: -1 if entry.is_symlink() else 0 if entry.is_dir() else entry.stat().st_size
+        for name, entry in walk(root, skip=(RECORD_NAME, *NOT_CONTENT), empty_folders=True)
     }
 
 
-def _exchange(first: Path, second: Path) -> bool:
-    """Swap two folders in one step, where the system can."""
-    number = _RENAMEAT2.get(platform.machine()) if sys.platform == "linux" else None
-    if number is None or not second.exists():
+def _is_reached(path: Path, size: int) -> bool:
+    """A listing does not follow the links that a killed install may leave, or name a folder once filled."""
+    try:
+        return (
+            path.is_symlink() if size == -1 else path.stat().st_size == size or (not size and path.is_dir())
+        )
+    except OSError:
         return False
-    paths = (_AT_FDCWD, os.fsencode(first), _AT_FDCWD, os.fsencode(second))
-    return bool(ctypes.CDLL(None).syscall(number, *paths, _RENAME_EXCHANGE) == 0)

@@ -1,15 +1,12 @@
-import itertools
-import os
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 
 from ci_matrix.errors import InputError
-from ci_matrix.toolchain import store as store_module
+from ci_matrix.toolchain.staging import children
 from ci_matrix.toolchain.store import RECORD_NAME, Record, Store
-from tests.toolchain.fakes import contents, linux_only, write_files
+from tests.toolchain.fakes import contents, write_files
 
 OLD = {"bin/nvcc": "old", "include/old.h": "old", "lib/a": "old"}
 NEW = {"bin/nvcc": "newer", "include/new.h": "newer", "lib/a": "newer"}
@@ -120,40 +117,16 @@ def test_a_newer_record_is_refused(store):
         put(store, NEW)
 
 
-def die_at_step(step, action):
-    """Run `action` in a child that dies just before its `step`th change to the disk. False if it finished."""
-    if (pid := os.fork()) == 0:
-        steps = itertools.count()
-        changes = ("os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.link", "open")
-        sys.addaudithook(lambda event, _: os._exit(9) if event in changes and next(steps) == step else None)
-        try:
-            action()
-            os._exit(0)
-        finally:
-            os._exit(1)
-    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    assert code in (0, 9)
-    return code == 9
-
-
-@linux_only
-@pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize("way", ["exchange", "two renames", "in the user's folder"])
-def test_death_at_every_step_leaves_old_or_new(tmp_path, monkeypatch, way):
-    if way == "two renames":
-        monkeypatch.setattr(store_module, "_exchange", lambda *_: False)
-    states = [OLD | MINE, NEW | MINE]
-    for step in itertools.count():
-        store = Store(tmp_path / str(step) / "cuda")
-        (store.prefix if way == "in the user's folder" else store.prefix.parent).mkdir(parents=True)
-        put(store, OLD)
-        write_files(store.prefix, MINE)
-        if not die_at_step(step, lambda store=store: put(store, NEW)):
-            break
-        # Without an exchange there is a moment between two renames, and in it there is no nvcc.
-        assert held(store) in states or (way != "exchange" and "bin/nvcc" not in held(store))
-        with store.locked():
-            assert held(store) in states
-            assert store.damage() is None
-        assert list(store.prefix.parent.rglob("*ci-matrix-work")) == []
-    assert step > 20
+@pytest.mark.parametrize("made_by_user", [False, True])
+def test_an_empty_folder_of_the_users_is_spared_and_ours_are_not(store, made_by_user):
+    if made_by_user:
+        store.prefix.mkdir()
+    with store.locked(), store.drafting() as draft:
+        (draft / "share" / "ours").mkdir(parents=True)
+        store.commit(write_files(draft, OLD), Record("12.4.1", "redist"))
+    (store.prefix / "include" / "mine").mkdir()
+    put(store, NEW)
+    assert sorted(path.name for path in children(store.prefix)) == ["bin", RECORD_NAME, "include", "lib"]
+    (store.prefix / "lib" / "a").unlink()
+    assert store.remove() == ["include/mine/"]
+    assert [path.name for path in store.prefix.rglob("*")] == ["include", "mine"]
