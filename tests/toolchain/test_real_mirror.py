@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ci_matrix.toolchain.store import Store
-from tests.toolchain.fakes import cuda, linux_only, publish
+from tests.toolchain.fakes import Result, cuda, linux_only, publish
 from tests.toolchain.mirror import add_real_release
 
 pytestmark = linux_only
@@ -82,6 +82,19 @@ def test_four_at_once_share_one_download(mirror, arguments, tmp_path):
     assert sorted(result.json["source"] for result in results) == ["redist", "redist", "reused", "reused"]
     assert [result.status("compile") for result in results] == ["passed"] * 4
     assert sorted(start for path, start in mirror.requests if path.endswith(".xz")) == [0] * 7
+
+
+def test_no_administrator_is_needed(arguments):
+    """As a user with no privileges, in a folder of theirs whose parent they cannot write to."""
+    (prefix := arguments[-1]).mkdir(parents=True)
+    prefix.parent.chmod(0o555)
+    as_user = ["unshare", "--map-user=1000", "--map-group=1000"]
+    assert subprocess.run([*as_user, "mkdir", prefix.with_name("x")], capture_output=True).returncode
+    tool = [*as_user, sys.executable, "-m", "ci_matrix", "cuda"]
+    result = Result(subprocess.run([*tool, *arguments, "--json"], capture_output=True, text=True))
+    assert (result.code, result.status("compile")) == (0, "passed"), result
+    subprocess.run([*tool, "remove", "--prefix", prefix], check=True)
+    assert list(prefix.iterdir()) == []
 
 
 def test_a_kill_at_any_of_20_points_leaves_the_old_toolkit_or_the_new(mirror, arguments):

@@ -1,7 +1,9 @@
 """The Linux installer route, against a stand-in runfile."""
 
 import json
+import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,8 +11,9 @@ import pytest
 
 from ci_matrix.catalog import load_catalog
 from ci_matrix.cli import main
+from ci_matrix.toolchain.files import remove
 from ci_matrix.toolchain.sources import runfile
-from tests.toolchain.fakes import contents, linux_only, write_files, write_toolkit
+from tests.toolchain.fakes import contents, cuda, linux_only, write_files, write_toolkit
 from tests.toolchain.mirror import sha256, tar_of
 
 pytestmark = [linux_only, pytest.mark.usefixtures("fake_machine")]
@@ -28,6 +31,8 @@ works)
   ln -s "$prefix/lib" "$prefix/lib64"
   ln -sfn "$prefix" "$WORK/default-link"
   echo "[INFO]: installed with $MY_TOKEN" >"$WORK/cuda-installer.log" ;;
+slow) echo start >>"$WORK/order"; sleep 1; cp -R "$WORK/payload/." "$prefix"; echo end >>"$WORK/order" ;;
+kills) ln -sfn "$prefix" "$WORK/default-link"; kill -KILL $PPID ;;
 hangs) sleep 600 & echo $! >"$WORK/child"; wait ;;
 crashes) kill -SEGV $$ ;;
 lies) ;;
@@ -49,6 +54,7 @@ def install(mirror, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("ci_matrix.toolchain.sources.attempts.PAUSE", 0)
 
     def run(plan, *arguments, version="10.2.89", checksum=sha256(RUNFILE)):  # noqa: B008
+        remove(tmp_path / "payload")
         write_toolkit(tmp_path / "payload", version)
         mirror.add(load_catalog().release(version).installer("linux").url.split("/compute/")[1], RUNFILE)
         monkeypatch.setenv("PLAN", plan)
@@ -79,6 +85,19 @@ def test_the_toolkit_alone_is_installed_and_the_system_is_left_as_it_was(install
     assert kept.read_text() == "[INFO]: installed with ***\n"
 
 
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_the_run_after_a_kill_puts_the_default_link_back(install, tmp_path):
+    (link := tmp_path / "default-link").symlink_to(write_files(tmp_path / "earlier", {"file": ""}))
+    install("lies lies")  # the download is now in the cache
+    if (pid := os.fork()) == 0:
+        try:
+            install("lies lies kills")
+        finally:
+            os._exit(0)
+    assert (os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), link.readlink().name) == (-9, "new")
+    assert (install("lies lies kills works")[0], link.readlink().name) == (0, "earlier")
+
+
 def test_a_prefix_with_spaces_and_quotes_reaches_the_runfile_whole(install, tmp_path):
     prefix = tmp_path / "José's (own) $HOME" / "my cuda"
     assert install("works", "--prefix", str(prefix))[0] == 0
@@ -96,7 +115,6 @@ def test_10_0_needs_perl_and_has_its_own_option(install, tmp_path, fake_machine)
     options = ("--compiler-optional",)
     assert "needs perl" in install("works", *options, version="10.0.130")[1]
     write_files(fake_machine, {"perl": ""})
-    (tmp_path / "payload").rename(tmp_path / "used")
     assert install("works", *options, version="10.0.130")[0] == 0
     assert "--toolkitpath=" in (tmp_path / "calls").read_text()
 
@@ -133,6 +151,16 @@ def test_a_hang_is_stopped_with_its_children_and_a_crash_is_retried(install, tmp
     time.sleep(0.1)
     status = Path("/proc", (tmp_path / "child").read_text().strip(), "status")
     assert not status.exists() or "zombie" in status.read_text()
+
+
+def test_two_installers_never_run_at_once(install, tmp_path):
+    def into(name):
+        return cuda("install", "10.2", "--prefix", tmp_path / name, "--checksum", sha256(RUNFILE)).code
+
+    install("works slow slow")
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(into, "ab")) == [0, 0]
+    assert (tmp_path / "order").read_text().split() == ["start", "end"] * 2
 
 
 def test_cudnn_joins_the_runfiles_library_folder(install, mirror, tmp_path):

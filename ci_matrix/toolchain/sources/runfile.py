@@ -12,6 +12,8 @@ from pathlib import Path
 
 from ci_matrix.catalog import Release
 from ci_matrix.errors import FailureError
+from ci_matrix.paths import cache_dir
+from ci_matrix.textfiles import write_atomically
 from ci_matrix.toolchain import conda
 from ci_matrix.toolchain.files import disk_full, remove, walk
 from ci_matrix.toolchain.sources.attempts import ATTEMPTS, Attempt, Fault, collect_logs, keep_trying, watch
@@ -112,14 +114,24 @@ def _supply_libxml2(env: dict[str, str]) -> Fault:
 @contextlib.contextmanager
 def _keeping_default_link(draft: Path) -> Iterator[None]:
     """Run as root, the installer points /usr/local/cuda at what it installs."""
-    before = DEFAULT_LINK.readlink() if DEFAULT_LINK.is_symlink() else None
+    note = cache_dir() / "default-link"  # its target before the installer ran; it outlives only a kill
+    if note.exists() and DEFAULT_LINK.is_symlink() and not DEFAULT_LINK.exists():
+        _point_default_link_at(os.fsdecode(note.read_bytes()))
+    before = str(DEFAULT_LINK.readlink()) if DEFAULT_LINK.is_symlink() else ""
+    write_atomically(note, os.fsencode(before))
     try:
         yield
     finally:
         if DEFAULT_LINK.is_symlink() and DEFAULT_LINK.resolve().is_relative_to(draft.resolve()):
-            DEFAULT_LINK.unlink()
-            if before:
-                DEFAULT_LINK.symlink_to(before)
+            _point_default_link_at(before)
+        note.unlink(missing_ok=True)
+
+
+def _point_default_link_at(target: str) -> None:
+    with contextlib.suppress(PermissionError):  # then no installer of ours can have changed it
+        DEFAULT_LINK.unlink()
+        if target:
+            DEFAULT_LINK.symlink_to(target)
 
 
 def _make_links_relative(draft: Path) -> None:
