@@ -87,9 +87,9 @@ runs:
         COMPILER: ${{ inputs.compiler }}
         FROM: ${{ inputs.source }}
         PLACE: ${{ inputs.prefix }}
-    - if: inputs.version != 'none' && inputs.cache == 'true'
+    - if: inputs.cache == 'true' && steps.place.outputs.present == 'false'
       id: cache
-      uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       continue-on-error: true
       with:
         key: ${{ steps.place.outputs.key }}
@@ -114,6 +114,15 @@ runs:
         UNSUPPORTED: ${{ inputs.allow-unsupported == 'true' && 'yes' || '' }}
         OPTIONAL: ${{ inputs.compiler-optional == 'true' && 'yes' || '' }}
         STOP_UPDATE: ${{ inputs.stop-windows-update == 'true' && 'yes' || '' }}
+    # Saved now, as later steps may fail, or change the toolkit.
+    - if: >-
+        steps.cache.outcome != 'skipped' && steps.cache.outputs.cache-hit != 'true'
+        && steps.install.outputs.source != 'reused'
+      uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      continue-on-error: true
+      with:
+        key: ${{ steps.place.outputs.key }}
+        path: ${{ steps.place.outputs.paths }}
     - if: failure() && steps.install.outcome == 'failure'
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
       with:

@@ -72,7 +72,19 @@ jobs:
         id: _tool_python
       - run: '"${PYTHON:-python3}" -I ci_matrix/bootstrap.py .'
         env: {PYTHON: '${{ steps._tool_python.outputs.python-path }}'}
-      - run: ci-matrix cuda install 10.2 --prefer-compiler gcc-8
+      - id: _toolkit
+        run: ci-matrix cuda cache-key 10.2
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false'
+        id: _toolkit_cache
+        uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
+      - id: _toolkit_install
+        run: ci-matrix cuda install 10.2 --prefer-compiler gcc-8
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false' && steps._toolkit_cache.outputs.cache-hit != 'true' && steps._toolkit_install.outputs.source != 'reused'
+        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
       - run: ci-matrix cuda verify 10.2
       - run: ci-matrix kernels build --out .ci-matrix/kernels --arch 75-real
       - run: ci-matrix job pack linux-cuda10_2 .ci-matrix/kernels
@@ -105,7 +117,19 @@ jobs:
         with: {enable-cache: false}
       - run: uv run --no-project --no-config --managed-python --python 3.12 ci_matrix/bootstrap.py .
       - run: ci-matrix cuda driver 10.2 --gpu T4
-      - run: ci-matrix cuda install 10.2 --compiler-optional --prefer-compiler gcc-8
+      - id: _toolkit
+        run: ci-matrix cuda cache-key 10.2
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false'
+        id: _toolkit_cache
+        uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
+      - id: _toolkit_install
+        run: ci-matrix cuda install 10.2 --compiler-optional --prefer-compiler gcc-8
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false' && steps._toolkit_cache.outputs.cache-hit != 'true' && steps._toolkit_install.outputs.source != 'reused'
+        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
       - run: ci-matrix cuda verify 10.2 --compiler-optional
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: {name: linux-cuda10_2, path: '${{ runner.temp }}/ci-matrix-artifacts'}
@@ -264,7 +288,19 @@ jobs:
         id: _tool_python
       - run: '"${PYTHON:-python3}" -I ci_matrix/bootstrap.py .'
         env: {PYTHON: '${{ steps._tool_python.outputs.python-path }}'}
-      - run: ci-matrix cuda install 10.2 --prefer-compiler msvc-14.29
+      - id: _toolkit
+        run: ci-matrix cuda cache-key 10.2
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false'
+        id: _toolkit_cache
+        uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
+      - id: _toolkit_install
+        run: ci-matrix cuda install 10.2 --prefer-compiler msvc-14.29
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false' && steps._toolkit_cache.outputs.cache-hit != 'true' && steps._toolkit_install.outputs.source != 'reused'
+        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
       - run: ci-matrix cuda verify 10.2
       - run: ci-matrix kernels build --out .ci-matrix/kernels --arch 75-real
       - run: ci-matrix job pack win-cuda10_2 .ci-matrix/kernels
@@ -300,7 +336,19 @@ jobs:
         env: {PYTHON: '${{ steps._tool_python.outputs.python-path }}', TOOL: '.'}
         shell: cmd # zizmor: ignore[misfeature] this step finds bash
       - run: ci-matrix cuda driver 10.2 --gpu T4
-      - run: ci-matrix cuda install 10.2 --compiler-optional --prefer-compiler msvc-14.29
+      - id: _toolkit
+        run: ci-matrix cuda cache-key 10.2
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false'
+        id: _toolkit_cache
+        uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
+      - id: _toolkit_install
+        run: ci-matrix cuda install 10.2 --compiler-optional --prefer-compiler msvc-14.29
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false' && steps._toolkit_cache.outputs.cache-hit != 'true' && steps._toolkit_install.outputs.source != 'reused'
+        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
       - run: ci-matrix cuda verify 10.2 --compiler-optional
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: {name: win-cuda10_2, path: '${{ runner.temp }}/ci-matrix-artifacts'}
@@ -465,7 +513,19 @@ jobs:
         id: _tool_python
       - run: '"${PYTHON:-python3}" -I ci_matrix/bootstrap.py .'
         env: {PYTHON: '${{ steps._tool_python.outputs.python-path }}'}
-      - run: ci-matrix cuda install 11.3 --prefer-compiler gcc-9
+      - id: _toolkit
+        run: ci-matrix cuda cache-key 11.3
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false'
+        id: _toolkit_cache
+        uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
+      - id: _toolkit_install
+        run: ci-matrix cuda install 11.3 --prefer-compiler gcc-9
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false' && steps._toolkit_cache.outputs.cache-hit != 'true' && steps._toolkit_install.outputs.source != 'reused'
+        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
       - run: ci-matrix cuda verify 11.3
       - run: ci-matrix kernels build --out .ci-matrix/kernels --arch 75-real
       - run: ci-matrix job pack linux-cuda11_3 .ci-matrix/kernels
@@ -496,7 +556,19 @@ jobs:
         id: _tool_python
       - run: '"${PYTHON:-python3}" -I ci_matrix/bootstrap.py .'
         env: {PYTHON: '${{ steps._tool_python.outputs.python-path }}'}
-      - run: ci-matrix cuda install 11.3 --prefer-compiler gcc-9
+      - id: _toolkit
+        run: ci-matrix cuda cache-key 11.3
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false'
+        id: _toolkit_cache
+        uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
+      - id: _toolkit_install
+        run: ci-matrix cuda install 11.3 --prefer-compiler gcc-9
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false' && steps._toolkit_cache.outputs.cache-hit != 'true' && steps._toolkit_install.outputs.source != 'reused'
+        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
       - run: ci-matrix cuda verify 11.3
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: {name: linux-cuda11_3, path: '${{ runner.temp }}/ci-matrix-artifacts'}
@@ -529,7 +601,19 @@ jobs:
         with: {enable-cache: false}
       - run: uv run --no-project --no-config --managed-python --python 3.12 ci_matrix/bootstrap.py .
       - run: ci-matrix cuda driver 11.3 --gpu T4
-      - run: ci-matrix cuda install 11.3 --compiler-optional --prefer-compiler gcc-9
+      - id: _toolkit
+        run: ci-matrix cuda cache-key 11.3
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false'
+        id: _toolkit_cache
+        uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
+      - id: _toolkit_install
+        run: ci-matrix cuda install 11.3 --compiler-optional --prefer-compiler gcc-9
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false' && steps._toolkit_cache.outputs.cache-hit != 'true' && steps._toolkit_install.outputs.source != 'reused'
+        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
       - run: ci-matrix cuda verify 11.3 --compiler-optional
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: {name: linux-cuda11_3, path: '${{ runner.temp }}/ci-matrix-artifacts'}
@@ -750,7 +834,19 @@ jobs:
         id: _tool_python
       - run: '"${PYTHON:-python3}" -I ci_matrix/bootstrap.py .'
         env: {PYTHON: '${{ steps._tool_python.outputs.python-path }}'}
-      - run: ci-matrix cuda install 11.3 --prefer-compiler msvc-14.29
+      - id: _toolkit
+        run: ci-matrix cuda cache-key 11.3
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false'
+        id: _toolkit_cache
+        uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
+      - id: _toolkit_install
+        run: ci-matrix cuda install 11.3 --prefer-compiler msvc-14.29
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false' && steps._toolkit_cache.outputs.cache-hit != 'true' && steps._toolkit_install.outputs.source != 'reused'
+        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
       - run: ci-matrix cuda verify 11.3
       - run: ci-matrix kernels build --out .ci-matrix/kernels --arch 75-real
       - run: ci-matrix job pack win-cuda11_3 .ci-matrix/kernels
@@ -781,7 +877,19 @@ jobs:
         id: _tool_python
       - run: '"${PYTHON:-python3}" -I ci_matrix/bootstrap.py .'
         env: {PYTHON: '${{ steps._tool_python.outputs.python-path }}'}
-      - run: ci-matrix cuda install 11.3 --prefer-compiler msvc-14.29
+      - id: _toolkit
+        run: ci-matrix cuda cache-key 11.3
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false'
+        id: _toolkit_cache
+        uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
+      - id: _toolkit_install
+        run: ci-matrix cuda install 11.3 --prefer-compiler msvc-14.29
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false' && steps._toolkit_cache.outputs.cache-hit != 'true' && steps._toolkit_install.outputs.source != 'reused'
+        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
       - run: ci-matrix cuda verify 11.3
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: {name: win-cuda11_3, path: '${{ runner.temp }}/ci-matrix-artifacts'}
@@ -817,7 +925,19 @@ jobs:
         env: {PYTHON: '${{ steps._tool_python.outputs.python-path }}', TOOL: '.'}
         shell: cmd # zizmor: ignore[misfeature] this step finds bash
       - run: ci-matrix cuda driver 11.3 --gpu T4
-      - run: ci-matrix cuda install 11.3 --compiler-optional --prefer-compiler msvc-14.29
+      - id: _toolkit
+        run: ci-matrix cuda cache-key 11.3
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false'
+        id: _toolkit_cache
+        uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
+      - id: _toolkit_install
+        run: ci-matrix cuda install 11.3 --compiler-optional --prefer-compiler msvc-14.29
+      - if: github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/') && steps._toolkit.outputs.present == 'false' && steps._toolkit_cache.outputs.cache-hit != 'true' && steps._toolkit_install.outputs.source != 'reused'
+        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0 # zizmor: ignore[cache-poisoning] tags and releases skip this step
+        with: {key: '${{ steps._toolkit.outputs.key }}', path: '${{ steps._toolkit.outputs.paths }}'}
+        continue-on-error: true
       - run: ci-matrix cuda verify 11.3 --compiler-optional
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: {name: win-cuda11_3, path: '${{ runner.temp }}/ci-matrix-artifacts'}

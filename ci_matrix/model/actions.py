@@ -41,6 +41,7 @@ class Command:
     words: tuple[str, ...]
     on_host: bool = False  # and not in the job's container
     always: bool = False  # also after a failure
+    cache_key: "Command | None" = None  # names what it installs, for a provider to keep between runs
 
     @property
     def script(self) -> str:
@@ -198,15 +199,19 @@ def _toolchain(job: ResolvedJob, build: Build) -> Iterator[Command]:
         if job.kind == "build":
             yield Command(("cuda", "compiler", *([build.compiler] if build.compiler else preference)))
         return
-    options = [
+    contents = [
         build.cuda,
         *(["--compiler", build.compiler] if build.compiler else []),
         *_repeated("--component", build.components),
+    ]
+    options = [
+        *contents,
         *(["--allow-unsupported"] if build.allow_unsupported else []),
         *(["--compiler-optional"] if is_gpu_test else []),
     ]
     if build.toolkit == "auto":
-        yield Command(("cuda", "install", *options, *preference))
+        key = Command(("cuda", "cache-key", *contents)) if build.cache_toolkit and not job.container else None
+        yield Command(("cuda", "install", *options, *preference), cache_key=key)
     yield Command(("cuda", "verify", *options, *(["--export"] if build.toolkit == "preinstalled" else [])))
 
 

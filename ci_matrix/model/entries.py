@@ -151,6 +151,7 @@ class Build(_Entry):
     runner: Runner | str | None = None
     container: str | None = None
     toolkit: str = "auto"
+    cache_toolkit: bool = False
     setup: Sequence[Step] = ()
     artifacts: Sequence[str] = ()
     kernels: bool | None = None
@@ -174,6 +175,7 @@ class Build(_Entry):
         "allow_unsupported": f.flag,
         "container": _image,
         "toolkit": f.choice("auto", "preinstalled", "none"),
+        "cache_toolkit": f.flag,
         "setup": _steps,
         "kernels": f.optional(f.flag),
         "tests": f.many(f.instance(Test)),
@@ -191,6 +193,9 @@ class Build(_Entry):
             raise InputError(
                 f"Build's vars cannot have the key {taken[0]!r}: CI_MATRIX_{taken[0].upper()} is the tool's"
             )
+        if self.cache_toolkit and self.container:
+            hint = "Use an image that has CUDA, with toolkit='preinstalled'."
+            raise InputError("cache_toolkit cannot keep what is installed in a container", hint=hint)
         if not self.name:
             self._set("name", _DefaultName(self._default_name()))
 

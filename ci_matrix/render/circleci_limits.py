@@ -68,6 +68,8 @@ def _in_actions(pipeline: Pipeline, job: ResolvedJob) -> Iterator[str]:
                 yield from _in_step(action)
             case Cache():
                 yield from _in_cache(action)
+            case actions.Command() if action.cache_key:
+                yield "cache_toolkit"
             case actions.SetUpPython(version) if not version[0].isdigit():
                 yield f"the Python {version} (it has only CPython)"
 

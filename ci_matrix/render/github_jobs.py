@@ -139,6 +139,8 @@ class GitHubJobs:
                 yield self._uses("actions/upload-artifact", inputs)
             case Cache():
                 yield self._cache(job, action)
+            case actions.Command() if action.cache_key:
+                yield from self._around_a_cache(action, action.cache_key)
             case actions.Command() if action.on_host:
                 yield _given({"if": action.always and "always()", "run": action.script})
             case actions.Command() | actions.KernelSuite():
@@ -156,10 +158,30 @@ class GitHubJobs:
             "key": f"{prefix}${{{{ {version} }}}}",
             "restore-keys": prefix,
         }
-        pin = self.pinned("actions/cache")
+        return {"if": _NOT_FOR_RELEASES, "uses": self._cache_action("actions/cache"), "with": inputs}
+
+    def _around_a_cache(self, install: actions.Command, key: actions.Command) -> Iterator[Keys]:
+        """Saved straight after the install: later steps may fail, or change the toolkit."""
+        wanted = f"{_NOT_FOR_RELEASES} && steps._toolkit.outputs.present == 'false'"
+        missed = f"{wanted} && steps._toolkit_cache.outputs.cache-hit != 'true'"
+        installed = "steps._toolkit_install.outputs.source != 'reused'"
+        inputs = OneLine(key="${{ steps._toolkit.outputs.key }}", path="${{ steps._toolkit.outputs.paths }}")
+        shared = {"with": inputs, "continue-on-error": True}
+        yield {"id": "_toolkit", "run": key.script}
+        yield {
+            "if": wanted,
+            "id": "_toolkit_cache",
+            "uses": self._cache_action("actions/cache/restore"),
+            **shared,
+        }
+        yield {"id": "_toolkit_install", "run": install.script}
+        yield {"if": f"{missed} && {installed}", "uses": self._cache_action("actions/cache/save"), **shared}
+
+    def _cache_action(self, name: str) -> Commented:
+        pin = self.pinned(name)
         uses, version = (pin.value, f"{pin.comment} # ") if isinstance(pin, Commented) else (pin, "")
         waiver = "zizmor: ignore[cache-poisoning] tags and releases skip this step"
-        return {"if": _NOT_FOR_RELEASES, "uses": Commented(uses, version + waiver), "with": inputs}
+        return Commented(uses, version + waiver)
 
     def _users_step(self, job: ResolvedJob, step: Step) -> Keys:
         if step.run and len(step.run) > MAX_SCRIPT:

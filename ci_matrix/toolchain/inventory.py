@@ -67,6 +67,8 @@ def cache_entry(request: Request, version: Version, source: str) -> dict[str, st
     return {
         "key": f"ci-matrix-{name}-{hashlib.sha256(os.fsencode(repr(inputs))).hexdigest()[:16]}",
         "paths": "\n".join(map(str, folders)),
+        # On a runner that keeps its disk, a restore would mix two installs.
+        "present": "true" if store.has_record() else "false",
         "diagnostics": str(diagnostics_dir()),
         "artifact": f"{name}-diagnostics-{os.urandom(3).hex()}",  # jobs of a matrix may not share one
     }

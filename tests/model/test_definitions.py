@@ -133,6 +133,7 @@ MISTAKES = [
     ("Build(steps=Step('a', shell='bash {0} ${HOME}'))", "only braces", ""),
     ("Build(steps=Step('a', shell='cmd'))", "only Windows", "pwsh"),
     ("Build(os='windows', steps=Step(uses='docker://alpine'))", "needs a Linux runner", ""),
+    ("Build(container='a:b', cache_toolkit=True)", "cannot keep what is installed", "preinstalled"),
     ("Build(container='a:b', caches=Cache('~/.ccache'))", "does not see the cache", "inside the checkout"),
     ("Build(artifacts='~/out')", "inside the checkout", ""),
     ("Build(artifacts=['!a/b', 'a'])", "starts with '!a/b'", ""),

@@ -110,8 +110,26 @@ def test_act_runs_the_build_and_the_cpu_test_of_a_fresh_init(tmp_path, real_tool
     assert run.results == dict.fromkeys(["select", "linux-cuda13.0", "linux-cuda13.0 / cpu"], "success"), (
         run.output
     )
+    assert "[linux-cuda13.0] Installing CUDA 13.0" in run.output
     assert "on the CPU back end" in run.output
     assert (run.artifacts / "linux-cuda13_0" / "linux-cuda13_0.tar").exists()
+
+
+def test_act_restores_the_toolkit_that_an_earlier_job_cached(tmp_path, real_tool):
+    repository = tmp_path / "repository"
+    definitions = """
+        wipe = Step('rm -rf "$HOME/.cache/ci-matrix/toolkits"')  # under act, jobs share a home
+        same = dict(cuda="13.0", cache_toolkit=True, setup=wipe, steps=Step("nvcc --version"))
+        project = Project([Build(name="a", **same), Build(name="b", needs="a", **same)], triage=False)
+    """
+    write_definitions(repository, definitions)
+    cli(repository, "generate")
+    validate_github(repository, real_tool)
+    commit_all(repository)
+    run = Act(real_tool, tmp_path).run(repository, DEFAULT, "push", payload=PUSH, job="b")
+    assert run.results == dict.fromkeys(["select", "a", "b"], "success"), run.output
+    for words in ("Installing CUDA 13.0", "saved as ci-matrix-cuda"):
+        assert (f"[a] {words}" in run.output, f"[b] {words}" in run.output) == (True, False), run.output
 
 
 def test_act_runs_shards_a_fan_in_and_a_failure_with_the_tool_from_git(tmp_path, real_tool, source):

@@ -158,7 +158,7 @@ def test_all_that_circleci_cannot_express_is_refused_by_name():
         permissions={"pages": "write"},
     )
     with pytest.raises(InputError) as caught:
-        render(Project(jobs=[job], checkout={"lfs": True}))
+        render(Project([Build(cuda="12.4", cache_toolkit=True)], jobs=[job], checkout={"lfs": True}))
     names = [
         "octo/lint@v1",
         "github.actor",
@@ -172,6 +172,7 @@ def test_all_that_circleci_cannot_express_is_refused_by_name():
         "'lfs'",
         "pypy3.10",
         "a Cache's paths",
+        "cache_toolkit",
         "17 key_files",
     ]
     assert [name for name in names if name not in str(caught.value)] == []

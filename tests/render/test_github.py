@@ -258,6 +258,23 @@ def test_any_definitions_pass_the_validators(tmp_path, real_tool):
     validate_github(tmp_path, real_tool)
 
 
+def test_a_cached_toolkit_is_saved_as_soon_as_it_is_installed_and_not_for_a_release():
+    tests = [Test(T4), Test(container="ubuntu:24.04")]
+    jobs = jobs_of(Build(cuda="11.3", components="cublas", cache_toolkit=True, tests=tests))
+    build, on_gpu, in_container = (jobs[f"linux-cuda11_3{suffix}"] for suffix in ("", "--T4", "--cpu"))
+    assert outline(build)[3:7] == [
+        *("cuda cache-key 11.3 --component cublas", "cache/restore"),
+        *("cuda install 11.3 --component cublas --prefer-compiler gcc-9", "cache/save"),
+    ]
+    assert outline(on_gpu)[4:6] == outline(build)[3:5]
+    assert "cache/restore" not in outline(in_container)
+    for step in (build["steps"][4], build["steps"][6]):
+        assert step["if"].startswith(
+            "github.event_name != 'release' && !startsWith(github.ref, 'refs/tags/')"
+        )
+        assert step["continue-on-error"]
+
+
 def test_a_cache_is_neither_read_nor_written_for_a_release():
     job = jobs_of(Build(caches=Cache("~/.ccache", key_files="it's.lock"), when=When(tags="v*")))["linux-cpu"]
     (step,) = (step for step in job["steps"] if "actions/cache" in step.get("uses", ""))

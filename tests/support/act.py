@@ -48,7 +48,27 @@ STAND_INS = {
         """,
     ),
     "actions/cache": (["path", "key", "restore-keys"], 'echo "cache key: $KEY"'),
+    "actions/cache/restore": (
+        ["path", "key"],
+        """
+        [ -e "$STAND_IN_STORE/$KEY.tar" ] || exit 0
+        tar -xPf "$STAND_IN_STORE/$KEY.tar" && echo "cache-hit=true" >>"$GITHUB_OUTPUT"
+        """,
+    ),
+    "actions/cache/save": (
+        ["path", "key"],
+        """
+        mkdir -p "$STAND_IN_STORE"
+        tar --ignore-failed-read -cPf "$STAND_IN_STORE/$KEY.tar" -T - <<<"$PATH_" && echo "saved as $KEY"
+        """,
+    ),
 }
+# The toolkits of this machine are covered up, or `cuda install` would reuse one.
+_ISOLATE = """ip link set lo up
+for folder in /usr/local/cuda* /opt/cuda*; do [ ! -d "$folder" ] || mount -t tmpfs none "$folder"; done
+exec "$@"
+"""
+_OUTPUTS = ("python-path", "cache-hit")
 
 
 @dataclass
@@ -74,17 +94,7 @@ class Act:
         (self._scratch / "event.json").write_text(json.dumps(payload or {}), encoding="utf-8")
         variables = {**self._runner_variables(), **(env or {})}
         command = [
-            *(
-                "unshare",
-                "-n",
-                "sh",
-                "-c",
-                'ip link set lo up && exec "$@"',
-                "sh",
-                *wrapper,
-                self._act,
-                event,
-            ),
+            *("unshare", "--net", "--mount", "sh", "-ec", _ISOLATE, "sh", *wrapper, self._act, event),
             *(
                 "--json",
                 "-W",
@@ -134,8 +144,11 @@ class Act:
         files = [*Path(repository, ".github").rglob("*.yml"), *Path(repository).rglob("action.yml")]
         used = {found for file in files for found in re.findall(r"uses: (\S+@\w+)", file.read_text("utf-8"))}
         for reference in sorted(used):
-            if (action := reference.partition("@")[0]) in STAND_INS:
-                yield f"--local-repository={reference}={self._write_stand_in(action)}"
+            action, _, commit = reference.partition("@")
+            if action in STAND_INS:
+                self._write_stand_in(action)
+                source = "/".join(action.split("/")[:2])
+                yield f"--local-repository={source}@{commit}={self._scratch / 'actions' / source}"
 
     def _write_stand_in(self, action):
         inputs, script = STAND_INS[action]
@@ -144,7 +157,7 @@ class Act:
         definition = {
             "name": action,
             "inputs": {name: {"default": ""} for name in inputs},
-            "outputs": {"python-path": {"value": "${{ steps.only.outputs.python-path }}"}},
+            "outputs": {name: {"value": f"${{{{ steps.only.outputs.{name} }}}}"} for name in _OUTPUTS},
             "runs": {
                 "using": "composite",
                 "steps": [{"id": "only", "shell": "bash", "run": script, "env": env}],
@@ -153,7 +166,6 @@ class Act:
         folder = self._scratch / "actions" / action
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "action.yml").write_text(yaml.safe_dump(definition), encoding="utf-8")
-        return folder
 
 
 def _read_log(log):

@@ -30,6 +30,12 @@ jobs:
           echo '__global__ void k() {} int main() {}' >a.cu && nvcc a.cu -o a && ./a
           echo "got $OUTPUTS with $(g++ -dumpversion) in ${CUDA_PATH##*/}"
         env: {OUTPUTS: "${{ steps.cuda.outputs.nvcc }} from ${{ steps.cuda.outputs.source }}"}
+      - run: ci-matrix cuda remove --prefix "my cuda"
+      - id: again
+        uses: ./tool
+        with: {version: "13.0", components: "cub, thrust", prefix: "my cuda", compiler: gcc-11}
+      - run: echo "then $OUTPUTS"
+        env: {OUTPUTS: "${{ steps.again.outputs.source }} on a hit: ${{ steps.again.outputs.cache-hit }}"}
       - uses: ./tool
         with: {version: "13", compiler: vs2019, cache: "false"}
 """
@@ -44,7 +50,8 @@ def test_act_runs_the_action_and_a_failure_uploads_the_bundle(real_tool, tmp_pat
     commit_all(repository)
     run = Act(real_tool, tmp_path).run(repository, ".github/workflows/ci.yml", "push")
     assert "got 13.0.88 from pypi with 11 in my cuda" in run.output
-    assert len(set(re.findall(r"cache key: (ci-matrix-cuda-13\.0\S+)", run.output))) == 1
+    assert "then reused on a hit: true" in run.output
+    assert len(re.findall(r"saved as ci-matrix-cuda-13\.", run.output)) == 1
     assert re.search(r"alone, ci-matrix \S+ with no nvcc", run.output)
     assert "::warning::CUDA 13 means the newest 13.x" in run.output
     assert run.results == {"build": "failure"}
@@ -67,9 +74,11 @@ def test_the_validators_accept_it(real_tool):
 
 def test_its_pins_are_those_of_the_generated_workflows():
     pins = json.loads((ROOT / "ci_matrix" / "render" / "actions.json").read_bytes())
-    used = dict(re.findall(r"uses: (\S+)@(.+)", (ROOT / "action.yml").read_text(encoding="utf-8")))
+    used = set(
+        re.findall(r"uses: ([\w-]+/[\w-]+)\S*@(.+)", (ROOT / "action.yml").read_text(encoding="utf-8"))
+    )
     assert used == {
-        name: pins[name] for name in ("actions/setup-python", "actions/cache", "actions/upload-artifact")
+        (name, pins[name]) for name in ("actions/setup-python", "actions/cache", "actions/upload-artifact")
     }
 
 
@@ -83,3 +92,5 @@ def test_the_cache_key_follows_what_is_installed(tmp_path):
         != entry()["key"]
     )
     assert "theirs" not in entry("--prefix", write_files(tmp_path / "theirs", {"file": ""}))["paths"]
+    ours = write_files(tmp_path / "ours", {"ci-matrix-install.json": ""})
+    assert (entry()["present"], entry("--prefix", ours)["present"]) == ("false", "true")
