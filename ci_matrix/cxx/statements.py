@@ -17,6 +17,7 @@ class Launch:
 
 Waiting = frozenset[Launch]
 NONE_WAITING: Waiting = frozenset()
+_TRACER = Launch(0, -1, "")  # sent round a loop, to see whether a check stops it
 # A macro that brings its own semicolon leaves one of these as the only sign that a statement has ended.
 _STARTERS = frozenset(["if", "else", "for", "while", "do", "switch", "case", "try", "return"])
 _TYPES = ("class", "struct")
@@ -32,6 +33,12 @@ class _Frame:
     has_default: bool = False
 
 
+def _is_endless(items: Sequence[Item], at: int) -> bool:
+    header = items[at] if text_at(items, at) == "(" else None
+    words = " ".join(item.text for item in header.items) if isinstance(header, Group) else ""
+    return words in ("true", "1") or "; ;" in words
+
+
 class StatementWalker(ABC):
     """Each statement method takes the index after its keyword, and gives the index after its end."""
 
@@ -39,6 +46,7 @@ class StatementWalker(ABC):
         self.waiting = NONE_WAITING
         self.unchecked: set[Launch] = set()
         self._frame = _Frame(in_function=False)
+        self._in_second_turn = False  # nested loops would otherwise double the work at each level
 
     @abstractmethod
     def expression(self, items: Sequence[Item], *, is_statement: bool = False) -> None:
@@ -63,6 +71,8 @@ class StatementWalker(ABC):
         match word := text_at(items, at):
             case "if":
                 return self._if(items, at + 1)
+            case "for" | "while" if _is_endless(items, at + 1):
+                return self._endless_loop(items, self._condition(items, at + 1))
             case "for" | "while":
                 return self._loop(items, self._condition(items, at + 1), may_skip=True)
             case "do":
@@ -119,6 +129,27 @@ class StatementWalker(ABC):
             at = self._condition(items, at + 1)
             at += text_at(items, at) == ";"
         return at
+
+    def _endless_loop(self, items: Sequence[Item], at: int) -> int:
+        """It is never skipped, and what waits at its end may be checked at the top of the next turn."""
+        with self._target_of("break"):
+            with self._target_of("continue"):
+                end = self._statement(items, at)
+            if self.waiting and not self._in_second_turn:
+                self.waiting = self._second_turn(items, at)
+        return end
+
+    def _second_turn(self, items: Sequence[Item], at: int) -> Waiting:
+        """Gives those that wait, unless the turn checks them. As after any loop, a check may still follow."""
+        carried, reported = self.waiting, self.unchecked
+        self.waiting, self.unchecked, self._in_second_turn = carried | {_TRACER}, set(), True
+        with self._target_of("continue"):
+            self._statement(items, at)
+        meets_no_check = _TRACER in self.waiting | self.unchecked
+        self.unchecked, self._in_second_turn = reported, False
+        for keyword in self._frame.jumps:
+            self._frame.jumps[keyword] -= {_TRACER}
+        return carried if meets_no_check else NONE_WAITING
 
     def _switch(self, items: Sequence[Item], at: int) -> int:
         at = self._condition(items, at)
