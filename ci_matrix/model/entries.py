@@ -17,6 +17,7 @@ from ci_matrix.model.parts import (
     Values,
     When,
     environment,
+    github_keys,
     processor,
     provider_keys,
 )
@@ -87,7 +88,7 @@ _SHARED = {
     "minutes": f.optional(f.number(0, MAX_MINUTES)),
     "timeout": f.optional(f.number(1, MAX_MINUTES, whole=True)),
     "caches": f.many(f.instance(Cache)),
-    "github": provider_keys,
+    "github": github_keys,
     "circleci": provider_keys,
 }
 _TOP_LEVEL = {

@@ -26,8 +26,8 @@ _VALUE = re.compile(r"F\((?:0(?:,0)*)?\)|(?<!F)\(0\)|0(?:@|\[0\])+|!+0|0(?:(?:[=
 _MAX_REDUCTIONS = 200  # GitHub allows a depth of 50
 
 
-def check_text(text: str, offered: tuple[str, ...]) -> None:
-    """For text in which expressions are embedded."""
+def check_text(text: str, offered: tuple[str, ...] | None) -> None:
+    """For text in which expressions are embedded. With None for `offered`, only their form is checked."""
     if "${{" in _EMBEDDED.sub("", text):
         raise InputError(f"has an expression that is not closed: {text!r}")
     if "${{" in text and len(text) > MAX_LENGTH:
@@ -36,7 +36,7 @@ def check_text(text: str, offered: tuple[str, ...]) -> None:
         check_expression(expression.strip(), offered)
 
 
-def check_expression(expression: str, offered: tuple[str, ...]) -> None:
+def check_expression(expression: str, offered: tuple[str, ...] | None) -> None:
     if len(expression) > MAX_LENGTH:
         raise InputError(f"has {len(expression):,} characters, and the limit is {MAX_LENGTH:,}")
     without_literals = _LITERAL.sub(" 0 ", expression)
@@ -44,6 +44,8 @@ def check_expression(expression: str, offered: tuple[str, ...]) -> None:
     if not _is_one_value(_NAME.sub(lambda name: "F(" if name[2] else "0", skeleton)):
         hint = "Strings take single quotes, and the operators are ! < <= > >= == != && ||."
         raise InputError(f"has a malformed expression, {expression!r}", hint=hint)
+    if offered is None:
+        return
     for name, call in _NAME.findall(skeleton):
         _check_offered(f"{name}()" if call else name, offered)
     if key := re.search(r"(?i)(?<![\w.-])matrix\.(?!shard\b)[\w-]+", without_literals):

@@ -204,3 +204,14 @@ def provider_data(value: object) -> object:
     if isinstance(value, list | tuple):
         return [provider_data(item) for item in value]
     return value if isinstance(value, bool | int | float | None) else any_text(value)
+
+
+def github_data(value: object) -> object:
+    """We do not know which names such a key is offered, but a malformed expression is wrong anywhere."""
+    pending = [checked := provider_data(value)]
+    while pending:
+        if isinstance(item := pending.pop(), str):
+            expressions.check_text(item, None)
+        elif isinstance(item, dict | list):
+            pending += item.values() if isinstance(item, dict) else item
+    return checked

@@ -22,6 +22,7 @@ action_inputs = f.table(
     f.matching(r"[A-Za-z_][A-Za-z0-9_-]*", "the name of an input"), f.live_text(expressions.IN_STEP)
 )
 provider_keys = f.table(f.line, f.provider_data)
+github_keys = f.table(f.line, f.github_data)
 processor = f.choice("x64", "arm64", x86_64="x64", amd64="x64", aarch64="arm64")
 
 
@@ -191,7 +192,7 @@ class Step(Definition):
         "shell": f.optional(_shell),
         "directory": f.optional(lambda value: f.line(value).replace("\\", "/")),
         "condition": f.optional(_condition),
-        "github": provider_keys,
+        "github": github_keys,
         "circleci": provider_keys,
     }
 

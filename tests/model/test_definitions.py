@@ -126,6 +126,8 @@ MISTAKES = [
     ("Build(env={'A': '${{ github.sha }}' + 'x' * 21000})", "limit is 21,000", ""),
     ("Build(steps=Step('a', condition='secrets.A'))", "uses secrets", "env.NAME"),
     ("Build(steps=Step('a', condition='env.A = 1'))", "malformed", "=="),
+    ("Build(github={'services': {'db': {'ports': ['${{ vars.A = 1 }}']}}})", "malformed", "=="),
+    ("Build(steps=Step('a', github={'timeout-minutes': '${{ vars.T'}))", "not closed", ""),
     ("Build(runner='${{ env.RUNNER }}')", "uses env", ""),
     ("Build(env={'PATH': 'bin:$PATH'})", "would lose PATH", "export"),
     ("Build(env={'ci_matrix_shard': 3})", "cannot set", "shards"),
