@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ci_matrix.cli.common import DefinitionsOption, JsonFlag, print_json
+from ci_matrix.cli.completion import build_names, labels
 from ci_matrix.cxx.sources import is_source
 from ci_matrix.errors import InputError, suggest
 from ci_matrix.model.loading import locate
@@ -31,11 +32,16 @@ class _Addition:
 
 def command(
     event: Annotated[str | None, typer.Option("--event", metavar="EVENT", help=_EVENTS)] = None,
-    label: Annotated[list[str] | None, typer.Option(metavar="L", help="A label; may be repeated.")] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="L", help="A label; may be repeated.", autocompletion=labels)
+    ] = None,
     branch: Annotated[str | None, typer.Option(metavar="B", help="The branch that is pushed.")] = None,
     tag: Annotated[str | None, typer.Option(metavar="T", help="The tag that is pushed.")] = None,
     cron: Annotated[str | None, typer.Option(metavar="C", help="One schedule, instead of all.")] = None,
-    only: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A job started by hand.")] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A job started by hand.", autocompletion=build_names),
+    ] = None,
     changed: Annotated[
         list[str] | None,
         typer.Option(metavar="PATH", help="A changed file, for path filters and label suggestions."),

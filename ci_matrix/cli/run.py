@@ -5,11 +5,17 @@ from typing import Annotated
 import typer
 
 from ci_matrix.cli.common import DefinitionsOption
+from ci_matrix.cli.completion import build_names
 from ci_matrix.errors import InputError
 
 
 def command(
-    build: Annotated[str, typer.Argument(metavar="BUILD", help="A build or job, as `plan` names it.")],
+    build: Annotated[
+        str,
+        typer.Argument(
+            metavar="BUILD", help="A build or job, as `plan` names it.", autocompletion=build_names
+        ),
+    ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the steps, for either system.")] = False,
     test: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this test; repeatable.")

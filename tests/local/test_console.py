@@ -60,3 +60,15 @@ def test_on_windows_a_pipe_gets_utf_8_and_steps_find_the_tool(tmp_path, real_too
     write_definitions(tmp_path, f"project = Project([Build(os='windows', toolkit='none', steps={step})])")
     done = Wine(real_tool("wine")).cli("run", "win-cpu", cwd=tmp_path, env={"PYTHONIOENCODING": ""})
     assert (done.returncode, "# 日本" in done.stdout, "ci-matrix 0." in done.stdout) == (0, True, True), done
+
+
+def test_tab_offers_the_builds_and_labels_that_were_generated(tmp_path):
+    def offered(line):
+        env = {"_CI_MATRIX_COMPLETE": "complete_bash", "COMP_WORDS": line, "COMP_CWORD": line.count(" ")}
+        return run_cli(cwd=tmp_path, env=env).stdout.split()
+
+    write_definitions(tmp_path, "project = Project(matrix(cuda=['11.8', '12.4'], tests=Test()))")
+    assert offered("ci-matrix run linux") == []
+    run_cli("generate", cwd=tmp_path)
+    assert offered("ci-matrix run linux") == ["linux-cuda11.8", "linux-cuda12.4"]
+    assert offered("ci-matrix plan --label ciflow/cuda12") == ["ciflow/cuda12.4"]
