@@ -47,14 +47,15 @@ class GitHubJobs:
     def pinned(self, action: str) -> str | Commented:
         if action.startswith(("./", "docker://")):
             return action
-        repository = "/".join(action.split("/")[:2]).lower()
-        pin = action if "@" in action else self._pins.get(action.lower()) or self._pins.get(repository)
-        if not pin:
+        repository, folders = "/".join(action.split("/")[:2]), action.split("/")[2:]
+        own_pin = action if "@" in action else self._pins.get(action.lower())
+        if not (pin := own_pin or self._pins.get(repository.lower())):
             hint = f"Write '{action}@COMMIT', or add it to the Project's actions."
             raise InputError(f"there is no pin for the action {action!r}", hint=hint)
         reference, _, comment = (part.strip() for part in pin.partition("#"))
-        uses = reference if "@" in reference else f"{action}@{reference}"
-        return Commented(uses, comment) if comment else uses
+        source, _, commit = reference.rpartition("@")
+        name = "/".join([source, *([] if own_pin else folders)]) if source else action
+        return Commented(f"{name}@{commit}", comment) if comment else f"{name}@{commit}"
 
     def checkout(self, inputs: Mapping[str, object] | None = None) -> Keys:
         return self._uses("actions/checkout", {"persist-credentials": False, **(inputs or {})})

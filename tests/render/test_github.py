@@ -275,6 +275,13 @@ def test_a_cached_toolkit_is_saved_as_soon_as_it_is_installed_and_not_for_a_rele
         assert step["continue-on-error"]
 
 
+@pytest.mark.parametrize(("pin", "source"), [("", "actions/cache"), ("octo/cache@", "octo/cache")])
+def test_a_repositorys_pin_serves_the_actions_in_its_folders(pin, source):
+    jobs = jobs_of(Build(cuda="11.3", cache_toolkit=True), actions={"actions/cache": pin + "a" * 40})
+    used = [step["uses"] for step in jobs["linux-cuda11_3"]["steps"] if "/cache" in step.get("uses", "")]
+    assert used == [f"{source}/{folder}@{'a' * 40}" for folder in ("restore", "save")]
+
+
 def test_a_cache_is_neither_read_nor_written_for_a_release():
     job = jobs_of(Build(caches=Cache("~/.ccache", key_files="it's.lock"), when=When(tags="v*")))["linux-cpu"]
     (step,) = (step for step in job["steps"] if "actions/cache" in step.get("uses", ""))
