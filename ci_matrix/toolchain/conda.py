@@ -24,6 +24,7 @@ def cached_environment(name: str, specs: Sequence[str]) -> Path:
     store = Store(environments_dir() / f"{name}-{key_of(Path(' '.join(specs)))[:6]}")
     with reporting_a_full_disk(), store.locked():
         if not store.record() or store.damage():
+            store.claim()
             say(f"Installing {name} from conda-forge into {store.prefix}")
             with store.drafting() as draft:
                 store.commit(draft, Record(name, "conda", packages=create(specs, draft, store.prefix)))

@@ -5,12 +5,14 @@ import errno
 import os
 import shutil
 import stat
+import sys
 import time
 from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 
 from ci_matrix.errors import FailureError
 from ci_matrix.toolchain.machine import WINDOWS, megabytes, say
+from ci_matrix.toolchain.mounts import is_junction
 
 _MAKE_ROOM = "Free some space, or put --prefix and CI_MATRIX_CACHE_DIR on a larger disk."
 _RENAME_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5, 3.0)  # seconds
@@ -65,6 +67,20 @@ def locked(lock_file: Path, subject: str) -> Iterator[None]:
         lock.release()
 
 
+@contextlib.contextmanager
+def trying_to_lock(lock_file: Path) -> Iterator[bool]:
+    """False if another process holds it. A disk that has no locks gives True."""
+    import filelock
+
+    with contextlib.ExitStack() as held:
+        is_free = True
+        try:
+            held.enter_context(filelock.FileLock(lock_file, timeout=0))
+        except (OSError, NotImplementedError) as error:
+            is_free = not isinstance(error, filelock.Timeout)
+        yield is_free
+
+
 def walk(
     root: Path, folder: str = "", skip: Container[str] = (), *, empty_folders: bool = False
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
@@ -80,7 +96,7 @@ def walk(
 
 
 def is_real_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
+    return path.is_dir() and not path.is_symlink() and not is_junction(path)
 
 
 def remove(path: Path) -> None:
@@ -91,7 +107,7 @@ def remove(path: Path) -> None:
             remove(child)
         path.rmdir()
     elif os.path.lexists(path):
-        if WINDOWS and not path.is_symlink():
+        if WINDOWS and not path.is_symlink() and not is_junction(path):
             path.chmod(stat.S_IWRITE)
         path.unlink()
 
@@ -130,6 +146,15 @@ def duplicate(source: Path, target: Path) -> None:
             os.link(source, target)
         except OSError:
             shutil.copy2(source, target)
+
+
+def copy_access(source: Path, target: Path) -> None:
+    """Give a folder the mode and, where we may, the owner of the one that it takes over from."""
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.chown(target, source.stat().st_uid, source.stat().st_gid)
+        with contextlib.suppress(OSError):
+            shutil.copymode(source, target)
 
 
 def copy_atomically(source: Path, target: Path) -> None:

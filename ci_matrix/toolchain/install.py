@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ci_matrix.errors import FailureError
 from ci_matrix.service import export_environment
-from ci_matrix.toolchain import discovery
+from ci_matrix.toolchain import default_link, discovery
 from ci_matrix.toolchain.compilers import msbuild
 from ci_matrix.toolchain.components import Components
 from ci_matrix.toolchain.contents import component_checks
@@ -26,6 +26,7 @@ def install(request: Request, version: Version, options: FetchOptions) -> Report
     store = Store(request.prefix or discovery.default_prefix(version))
     try:
         with reporting_a_full_disk(), store.locked():
+            default_link.restore_after_a_kill()
             return _install(request, version, options, store)
     except FailureError as error:
         return Report(None, (Check("install", "failed", error.message, error.hint or ""),))
@@ -66,7 +67,7 @@ def _install(request: Request, version: Version, options: FetchOptions, store: S
         if failure is None or failure.name in _ABOUT_THE_MACHINE:
             return replace(report, source="reused")
         say(f"Not reusing {toolkit.prefix}: {failure.detail}")
-    store.require_ours()
+    store.claim()
     _, accepted = verifier.host_compiler(version.release, store.prefix)
     if accepted.status == "failed":
         return Report(None, (accepted,))

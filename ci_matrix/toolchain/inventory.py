@@ -8,7 +8,7 @@ from itertools import groupby
 from ci_matrix.catalog import Catalog
 from ci_matrix.errors import FailureError, InputError
 from ci_matrix.paths import cache_dir, diagnostics_dir
-from ci_matrix.toolchain import conda, discovery
+from ci_matrix.toolchain import conda, default_link, discovery
 from ci_matrix.toolchain.components import Components
 from ci_matrix.toolchain.files import remove, walk
 from ci_matrix.toolchain.machine import glibc_version, megabytes, numbers, this_platform
@@ -45,7 +45,7 @@ def remove_toolkits(request: Request) -> list[str]:
         with Store(
             named
         ).locked():  # clears up after a killed install or removal, which may have left no record
-            pass
+            default_link.restore_after_a_kill()
     prefixes = [request.prefix] if request.prefix else [toolkit.prefix for toolkit in discovery.toolkits()]
     stores = [store for store in map(Store, prefixes) if _is_meant(store, request)]
     if not stores and request.prefix and request.prefix.exists() and not Store(request.prefix).has_record():

@@ -11,13 +11,13 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ci_matrix.errors import FailureError
 from ci_matrix.paths import cache_dir
-from ci_matrix.toolchain.files import locked, remove, rename
+from ci_matrix.toolchain.files import copy_access, locked, remove, rename, trying_to_lock
 from ci_matrix.toolchain.pivot import Pivot
 from ci_matrix.toolchain.renames import Move, exchange, rename_together
 
@@ -30,10 +30,14 @@ _UNDERSTUDY = """
 import sys
 sys.stdin.read()
 sys.path[:] = sys.argv[2:]
-from ci_matrix.toolchain.staging import Path, Staging
-with Staging(Path(sys.argv[1])).locked():
+from ci_matrix.toolchain.store import Path, Store
+with Store(Path(sys.argv[1])).locked():
     pass
 """
+
+
+class PrefixError(FailureError):
+    """The prefix cannot be changed, whatever the source."""
 
 
 def key_of(path: Path) -> str:
@@ -47,6 +51,7 @@ def children(folder: Path) -> list[Path]:
 @dataclass(frozen=True)
 class Staging:
     prefix: Path
+    keep_users_files: Callable[[Path], None]  # adds them to a draft
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -64,25 +69,18 @@ class Staging:
         draft = Path(tempfile.mkdtemp(dir=work, prefix="")) / "new"
         draft.mkdir()
         try:
-            yield draft
+            with trying_to_lock(draft.with_name("lock")):
+                yield draft
         finally:
             self._finish()
 
     def replace_with(self, draft: Path) -> None:
-        work = draft.parents[1]
-        # From this move on, whoever holds the lock carries the rest out.
-        begin = (draft, work / "ready")
+        self.keep_users_files(draft)
         with self._explaining_a_refusal():
-            if work == self._inner_work:
-                if not self._pivot.turn_to(draft):
-                    self._carry_out([begin, *self._moves_in_place(draft)])
-            elif not self.prefix.exists():
-                rename(draft, self.prefix)
+            if draft.parents[1] == self._inner_work:
+                self._replace_content(draft)
             else:
-                try:
-                    exchange(draft, self.prefix)
-                except OSError:
-                    self._carry_out([begin, *self._moves_beside()])
+                self._replace_folder(draft)
 
     def discard(self) -> None:
         """Take the whole prefix away, while a draft beside it is open."""
@@ -101,25 +99,52 @@ class Staging:
     def _pivot(self) -> Pivot:
         return Pivot(self.prefix, Path(WORK_NAME, "current"), children)
 
-    def _moves_beside(self) -> list[Move]:
+    def _replace_folder(self, draft: Path) -> None:
+        if not self.prefix.exists():
+            rename(draft, self.prefix)
+            return
+        if not (self.prefix / RECORD_NAME).is_file():
+            hint = "Run the command again, with another --prefix unless that folder is empty."
+            raise PrefixError(
+                f"{self.prefix} was made while the install ran, and is left as it is", hint=hint
+            )
+        copy_access(self.prefix, draft)
+        try:
+            exchange(draft, self.prefix)
+        except OSError:
+            if not rename_together(self._moves_beside(draft)):
+                self._rename_plainly(draft, self._moves_beside(self._outer_work / "ready"))
+
+    def _replace_content(self, draft: Path) -> None:
+        if self._pivot.turn_to(draft) or rename_together([*self._leaving(), *self._arriving(draft, draft)]):
+            return
+        self._rename_plainly(draft, self._moves_in_place(draft))
+
+    def _rename_plainly(self, draft: Path, moves: Sequence[Move]) -> None:
+        """Once the draft is named `ready`, whoever holds the lock carries the rest out."""
+        with _understudy(self.prefix):
+            _move_one_by_one([(draft, draft.parents[1] / "ready"), *moves])
+
+    def _moves_beside(self, new: Path) -> list[Move]:
         leaving = [_discarding(self.prefix, self._outer_work)] if self.prefix.exists() else []
-        return [*leaving, (self._outer_work / "ready", self.prefix)]
+        return [*leaving, (new, self.prefix)]
 
     def _moves_in_place(self, new: Path) -> list[Move]:
-        """`bin` leaves first and arrives last, so nvcc is never there without the rest."""
-        work, arriving = self._inner_work, self._inner_work / "arriving"
-        leaving = [_discarding(child, work) for child in _in_order_of_leaving(children(self.prefix))]
-        names = [child.name for child in reversed(_in_order_of_leaving(children(new)))]
-        return [
-            *([] if new == arriving else [*leaving, (work / "ready", arriving)]),
-            *((arriving / name, self.prefix / name) for name in names),
-            _discarding(arriving, work),
-        ]
+        """The name `arriving` says that the old content has left."""
+        ready, arriving = self._inner_work / "ready", self._inner_work / "arriving"
+        if new == arriving:
+            taken = [path for child in children(new) if os.path.lexists(path := self.prefix / child.name)]
+            room = [(path, path.with_name(f"{path.name}.yours-{os.urandom(2).hex()}")) for path in taken]
+        else:
+            room = [*self._leaving(), (ready, arriving)]
+        return [*room, *self._arriving(new, arriving), _discarding(arriving, self._inner_work)]
 
-    def _carry_out(self, moves: Sequence[Move]) -> None:
-        if not rename_together(moves):
-            with _understudy(self.prefix):
-                _move_one_by_one(moves)
+    def _leaving(self) -> list[Move]:
+        return [_discarding(child, self._inner_work) for child in _in_order_of_leaving(children(self.prefix))]
+
+    def _arriving(self, new: Path, its_name_by_then: Path) -> list[Move]:
+        names = [child.name for child in reversed(_in_order_of_leaving(children(new)))]
+        return [(its_name_by_then / name, self.prefix / name) for name in names]
 
     def _finish(self) -> None:
         """Complete moves that had begun, from whichever step was reached, and drop the rest."""
@@ -128,15 +153,18 @@ class Staging:
             _move_one_by_one(self._moves_left())
         for work in (self._outer_work, self._inner_work):
             with contextlib.suppress(OSError):  # a virus scanner may hold a file; the next run tries again
-                remove(work)
+                _clear(work)
 
     def _moves_left(self) -> list[Move]:
-        # Since a kill, the user may have made a folder of that name.
+        """Since the kill, the user may have made a folder of that name, or put files in this one."""
         is_ours = (self.prefix / RECORD_NAME).is_file() or not self.prefix.exists()
-        if (self._outer_work / "ready").exists() and is_ours:
-            return self._moves_beside()
-        begun = [new for name in ("ready", "arriving") if (new := self._inner_work / name).exists()]
-        return self._moves_in_place(begun[0]) if begun else []
+        if (ready := self._outer_work / "ready").exists() and is_ours:
+            self.keep_users_files(ready)
+            return self._moves_beside(ready)
+        if (ready := self._inner_work / "ready").exists():
+            self.keep_users_files(ready)
+            return self._moves_in_place(ready)
+        return self._moves_in_place(arriving) if (arriving := self._inner_work / "arriving").exists() else []
 
     @contextlib.contextmanager
     def _explaining_a_refusal(self) -> Iterator[None]:
@@ -144,10 +172,23 @@ class Staging:
             yield
         except PermissionError as error:
             hint = "Close the programs that use it, check who owns it, and run the command again."
-            raise FailureError(f"{self.prefix} cannot be changed: {error.strerror}", hint=hint) from error
+            cause = f"{self.prefix} cannot be changed: {error.strerror} ({error.filename})"
+            raise PrefixError(cause, hint=hint) from error
+
+
+def _clear(work: Path) -> None:
+    """An install that has another cache does not share our lock, and its draft is spared."""
+    for child in list(work.iterdir()):
+        if (child / "lock").is_file():
+            with trying_to_lock(child / "lock") as is_abandoned:
+                if not is_abandoned:
+                    continue
+        remove(child)
+    work.rmdir()
 
 
 def _in_order_of_leaving(paths: list[Path]) -> list[Path]:
+    """`bin` leaves first and arrives last, so nvcc is never there without the rest."""
     return sorted(paths, key=lambda path: (path.name != "bin", path.name == RECORD_NAME))
 
 

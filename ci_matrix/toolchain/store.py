@@ -1,15 +1,17 @@
 """The folders that we install into: who owns them, and which of their files are ours."""
 
 import contextlib
+import filecmp
 import json
 import os
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from ci_matrix.errors import InputError
 from ci_matrix.paths import cache_dir
-from ci_matrix.toolchain.files import duplicate, walk
+from ci_matrix.toolchain.files import copy_access, duplicate, walk
 from ci_matrix.toolchain.machine import say
+from ci_matrix.toolchain.mounts import is_mount, mount_under
 from ci_matrix.toolchain.staging import NOT_CONTENT, Staging, children
 from ci_matrix.toolchain.staging import RECORD_NAME as RECORD_NAME
 from ci_matrix.toolchain.staging import key_of as key_of
@@ -78,14 +80,25 @@ class Store:
             cause = f"holds ci-matrix's cache, {cache_dir()}"
         raise InputError(f"{self.prefix} {cause}", hint="Choose a new or empty folder for --prefix.")
 
+    def claim(self) -> None:
+        """As `require_ours`, but in our own cache what a broken restore left is moved out of the way."""
+        own_places = [(cache_dir() / name).resolve() for name in ("toolkits", "compilers")]
+        if self.prefix.parent in own_places and not self.is_ours():
+            aside = self.prefix.with_name(f"set-aside-{self.prefix.name}-{os.urandom(2).hex()}")
+            with contextlib.suppress(OSError):
+                self.prefix.rename(aside)
+                say(f"{self.prefix} has no install record. It is now {aside}, which you may delete.")
+        self.require_ours()
+
     def locked(self) -> contextlib.AbstractContextManager[None]:
         """Hold the prefix, having finished whatever a killed process left."""
-        return Staging(self.prefix).locked()
+        return self._staging.locked()
 
     def drafting(self) -> contextlib.AbstractContextManager[Path]:
         """An empty folder to fill and commit. Scratch folders go beside it."""
         self.require_ours()
-        return Staging(self.prefix).drafting(in_place=self._is_borrowed())
+        self._require_no_mount()
+        return self._staging.drafting(in_place=self._is_borrowed())
 
     def copy_installed(self, draft: Path) -> None:
         """Start a draft from the files that are installed now."""
@@ -95,46 +108,75 @@ class Store:
 
     def commit(self, draft: Path, record: Record) -> None:
         record = replace(record, files=_listing(draft), borrowed=self._is_borrowed())
-        self._keep_users_files(draft)
         (draft / RECORD_NAME).write_text(json.dumps({"format": RECORD_FORMAT, **asdict(record)}))
-        Staging(self.prefix).replace_with(draft)
+        self._staging.replace_with(draft)
 
     def remove(self) -> list[str]:
         """Delete what we installed, and name the files that stay because the user put them there."""
         borrowed, kept = self._is_borrowed(), self._users_files()
         with self.drafting() as draft:
-            self._keep_users_files(draft)
             if borrowed or kept:
-                Staging(self.prefix).replace_with(draft)
+                self._staging.replace_with(draft)
             else:
-                Staging(self.prefix).discard()
+                self._staging.discard()
         return kept
+
+    @property
+    def _staging(self) -> Staging:
+        return Staging(self.prefix, self._keep_users_files)
+
+    def _require_no_mount(self) -> None:
+        """Deleting the old toolkit would reach through it."""
+        if mount := mount_under(self.prefix):
+            cause = f"{self.prefix} cannot be changed while {mount} is a mount or a junction"
+            raise InputError(cause, hint="Detach it first, or choose another --prefix.")
 
     def _is_borrowed(self) -> bool:
         record = self.record()
         if record is None:
             return self.prefix.exists()
         # A container may have our folder mounted, or its parent read-only.
-        return record.borrowed or os.path.ismount(self.prefix) or not os.access(self.prefix.parent, os.W_OK)
+        return record.borrowed or is_mount(self.prefix) or not os.access(self.prefix.parent, os.W_OK)
 
     def _users_files(self) -> list[str]:
         record = self.record()
-        if record is None:
-            return []
+        files = record.files if record else {}
         # One of our folders is empty when its files have been deleted.
-        ours = {f"{folder}/" for name in record.files for folder in PurePosixPath(name).parents}
-        return sorted(_listing(self.prefix).keys() - record.files.keys() - ours)
+        folders = {folder for name in files for folder in _folders_of(name)}
+        return sorted(_listing(self.prefix).keys() - files.keys() - folders) if self.prefix.exists() else []
 
     def _keep_users_files(self, draft: Path) -> None:
-        record = self.record()
-        for name in self._users_files():
+        self._require_no_mount()
+        names, has_list = self._users_files(), self.record() != _UNREADABLE
+        folders = {folder for name in names for folder in _folders_of(name) if not (draft / folder).exists()}
+        for name in names:
             if not os.path.lexists(draft / name):
                 duplicate(self.prefix / name, draft / name)
-            elif name.endswith("/") or record == _UNREADABLE:
-                continue
-            elif not os.path.lexists(aside := draft / f"{name}.yours"):
-                say(f"The toolkit has its own {name}; yours is kept as {aside.name}")
-                duplicate(self.prefix / name, aside)
+            elif has_list and not name.endswith("/"):  # with no list, it is taken for the old toolkit's
+                _keep_beside(self.prefix / name, draft / name)
+        for folder in sorted(folders, reverse=True):
+            copy_access(self.prefix / folder, draft / folder)
+
+
+def _folders_of(name: str) -> list[str]:
+    """`a/` and `a/b/`, for `a/b/c` or `a/b/`."""
+    return [name[: at + 1] for at, letter in enumerate(name) if letter == "/"]
+
+
+def _keep_beside(yours: Path, taken: Path) -> None:
+    aside = taken
+    while os.path.lexists(aside):
+        if _is_same(yours, aside):
+            return
+        aside = aside.with_name(f"{aside.name}.yours")
+    say(f"The toolkit has its own {taken.name}; {yours} is kept as {aside.name}")
+    duplicate(yours, aside)
+
+
+def _is_same(first: Path, second: Path) -> bool:
+    if first.is_symlink() or second.is_symlink():
+        return first.is_symlink() and second.is_symlink() and first.readlink() == second.readlink()
+    return filecmp.cmp(first, second, shallow=False)
 
 
 def _checked(record: Record) -> Record:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ci_matrix.toolchain.files import walk
 from ci_matrix.toolchain.machine import EXE, WINDOWS, Outcome, run
+from ci_matrix.toolchain.staging import WORK_NAME
 
 _INCLUDE_DIRS = ("targets/*/include", "include", "extras/CUPTI/include", "NvToolsExt/include")
 _LIBRARY_DIRS = (
@@ -36,7 +37,9 @@ class Toolkit:
         real = nvcc.resolve()
         if not real.with_name("nvcc.profile").exists():
             real = _where_it_says(nvcc) or _named_in_script(real) or real
-        return cls(real.resolve().parent.parent)
+        parts = real.resolve().parent.parent.parts
+        # After a kill, a prefix's `bin` may be a link into its work folder.
+        return cls(Path(*parts[: parts.index(WORK_NAME) if WORK_NAME in parts else None]))
 
     @property
     def nvcc(self) -> Path:

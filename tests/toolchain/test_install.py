@@ -9,6 +9,7 @@ import zipfile
 
 import pytest
 
+from ci_matrix.cli import main
 from ci_matrix.textfiles import write_atomically
 from ci_matrix.toolchain.sources import manifests
 from tests.support.cli import run_cli
@@ -254,3 +255,25 @@ def test_releases_live_side_by_side(mirror):
     assert run_cli("cuda", "remove", "11.8").returncode == 0
     assert [row["version"] for row in cuda("list").json["installed"] if row["source"]] == ["12.4.1"]
     assert run_cli("cuda", "remove", "11.8").returncode == 1
+
+
+def test_what_a_broken_restore_left_in_the_cache_is_set_aside(mirror):
+    publish(mirror, "12.4.1")
+    prefix = cuda("install", "12.4").prefix
+    for name in ("ci-matrix-install.json", "include/cuda_runtime.h"):
+        (prefix / name).unlink()
+    result = cuda("install", "12.4")
+    assert (result.code, result.prefix, result.status("files")) == (0, prefix, "passed")
+    assert len(list(prefix.parent.glob("set-aside-12.4-*/bin/nvcc"))) == 1
+
+
+def test_a_prefix_that_cannot_be_changed_ends_the_install(mirror, tmp_path, monkeypatch, capsys):
+    def refuse(source, target):
+        raise PermissionError(13, "Access is denied", "nvrtc.dll")
+
+    publish(mirror, "12.4.1")
+    monkeypatch.setattr("ci_matrix.toolchain.staging.rename", refuse)
+    with pytest.raises(SystemExit):
+        main(["cuda", "install", "12.4", "--prefix", str(tmp_path / "cuda")])
+    said = capsys.readouterr().err
+    assert ("Access is denied (nvrtc.dll)" in said, "Falling back" in said) == (True, False)

@@ -121,6 +121,8 @@ def test_a_kill_in_the_users_own_folder_leaves_a_toolkit_that_compiles(arguments
         result = cuda("verify", "13.0.2", "--prefix", prefix)
         assert result.status("compile") == "passed", result
         assert result.status("files") == ("failed" if "old" in death else "passed")
+        on_path = cuda("list", "--installed", PATH=f"{prefix}/bin").json["installed"]
+        assert [row["prefix"] for row in on_path if str(prefix) in row["prefix"]] == [str(prefix)]
         with Store(prefix).locked():
             assert [path.name for path in prefix.iterdir() if path.is_symlink()] == ["lib64"]
 

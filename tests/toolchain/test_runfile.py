@@ -13,6 +13,7 @@ from ci_matrix.catalog import load_catalog
 from ci_matrix.cli import main
 from ci_matrix.toolchain.files import remove
 from ci_matrix.toolchain.sources import runfile
+from tests.support.cli import run_cli
 from tests.toolchain.fakes import contents, cuda, linux_only, write_files, write_toolkit
 from tests.toolchain.mirror import sha256, tar_of
 
@@ -86,7 +87,8 @@ def test_the_toolkit_alone_is_installed_and_the_system_is_left_as_it_was(install
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_the_run_after_a_kill_puts_the_default_link_back(install, tmp_path):
+@pytest.mark.parametrize("next_run", ["the same", "another prefix", "remove"])
+def test_the_run_after_a_kill_puts_the_default_link_back(install, tmp_path, next_run):
     (link := tmp_path / "default-link").symlink_to(write_files(tmp_path / "earlier", {"file": ""}))
     install("lies lies")  # the download is now in the cache
     if (pid := os.fork()) == 0:
@@ -95,7 +97,12 @@ def test_the_run_after_a_kill_puts_the_default_link_back(install, tmp_path):
         finally:
             os._exit(0)
     assert (os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), link.readlink().name) == (-9, "new")
-    assert (install("lies lies kills works")[0], link.readlink().name) == (0, "earlier")
+    if next_run == "remove":
+        run_cli("cuda", "remove", "--prefix", tmp_path / "cuda")
+    else:
+        prefix = tmp_path / ("cuda" if next_run == "the same" else "another")
+        assert install("lies lies kills works", "--prefix", str(prefix))[0] == 0
+    assert link.readlink().name == "earlier"
 
 
 def test_a_prefix_with_spaces_and_quotes_reaches_the_runfile_whole(install, tmp_path):

@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import itertools
+import json
 import os
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from ci_matrix.errors import FailureError
+from ci_matrix.errors import FailureError, InputError
 from ci_matrix.toolchain import files, pivot, renames, staging
 from ci_matrix.toolchain.store import Store
 from tests.support.cli import ROOT, run_cli
@@ -30,7 +31,18 @@ if len(sys.argv) > 2:
     sys.addaudithook(lambda event, _: event == "os.rename" and next(steps) == last and os._exit(9))
 put(Store(Path(sys.argv[1])), NEW)
 """
+OLD_RECORD = json.dumps(
+    {"format": 1, "release": "12.4.1", "source": "redist", "files": dict.fromkeys(OLD, 3)}
+)
 in_either_folder = pytest.mark.parametrize("made_by_user", [False, True], ids=["our folder", "the user's"])
+
+
+@pytest.fixture
+def with_mounts():
+    """The start of a command that runs a script where it may mount."""
+    if subprocess.run(["sh", "-c", "unshare --map-root-user --mount true"], capture_output=True).returncode:
+        pytest.skip("this machine allows no user namespace")
+    return ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
 
 
 def offer_plain_renames_only(patch):
@@ -144,7 +156,7 @@ def test_death_among_plain_renames_is_made_good_without_another_run(tmp_path, ma
     "left",
     [
         {".cuda.ci-matrix-work/ready": NEW, ".cuda.ci-matrix-work/old": OLD},
-        {"cuda/.ci-matrix-work/ready": NEW, "cuda": {"lib/a": "old"}},
+        {"cuda/.ci-matrix-work/ready": NEW, "cuda": {"lib/a": "old", staging.RECORD_NAME: OLD_RECORD}},
         {
             "cuda/.ci-matrix-work/arriving": {"bin/nvcc": "newer"},
             "cuda": {"include/new.h": "newer", "lib/a": "newer"},
@@ -158,6 +170,29 @@ def test_the_next_run_finishes_moves_that_a_power_cut_stopped(tmp_path, left):
     with (store := Store(tmp_path / "disk" / "cuda")).locked():
         assert seen(store) == NEW
     assert list(tmp_path.rglob("*ci-matrix-work")) == []
+
+
+@pytest.mark.parametrize("reached", ["ready", "arriving"])
+def test_what_the_user_put_there_after_a_power_cut_is_kept(tmp_path, reached):
+    store, mine = Store(tmp_path / "cuda"), {"project/a.cu": "source", "bin/mine": "program"}
+    write_files(store.prefix / staging.WORK_NAME / reached, NEW)
+    write_files(store.prefix, mine)
+    with store.locked():
+        found = seen(store)
+    assert sorted(found.values()) == sorted((NEW | mine).values())
+    assert found.items() >= (NEW | {"project/a.cu": "source"}).items()
+
+
+def test_an_install_with_another_cache_leaves_our_draft_alone(tmp_path):
+    store = filled(tmp_path / "disk", made_by_user=False)
+    with store.locked(), store.drafting() as draft:
+        write_files(draft, OLD)
+        env = os.environ | {"CI_MATRIX_CACHE_DIR": str(tmp_path / "another")}
+        command = [sys.executable, "-c", PUT_NEW, store.prefix]
+        subprocess.run(command, cwd=ROOT, env=env, input=b"", capture_output=True, check=True)
+        assert seen(store) == NEW | MINE
+        store.commit(draft, store.record())
+    assert (seen(store), list(store.prefix.parent.iterdir())) == (OLD | MINE, [store.prefix])
 
 
 def test_remove_clears_up_after_a_removal_that_was_killed(tmp_path):
@@ -194,10 +229,8 @@ def test_a_file_that_is_open_for_a_moment_is_waited_for(tmp_path, monkeypatch):
 @linux_only
 @in_either_folder
 @pytest.mark.parametrize("removing", [False, True], ids=["replaced", "removed"])
-def test_a_toolkit_that_came_with_a_containers_image(tmp_path, made_by_user, removing):
+def test_a_toolkit_that_came_with_a_containers_image(tmp_path, made_by_user, removing, with_mounts):
     """An overlay, as Docker mounts it, cannot rename the folders of a lower layer."""
-    if subprocess.run(["sh", "-c", "unshare --map-root-user --mount true"], capture_output=True).returncode:
-        pytest.skip("this machine allows no user namespace")
     store = filled(tmp_path / "image", made_by_user)
     if removing:
         files.remove(store.prefix / "include" / "mine.h")
@@ -207,21 +240,45 @@ def test_a_toolkit_that_came_with_a_containers_image(tmp_path, made_by_user, rem
     script = """layers="lowerdir=$0/image,upperdir=$0/upper,workdir=$0/work"
         mount -t overlay none -o "userxattr,$layers" "$0/root"
         "$@" "$0/root/cuda é"; cp -a "$0/root" "$0/after" """
-    command = [
-        "unshare",
-        "--map-root-user",
-        "--mount",
-        "sh",
-        "-ec",
-        script,
-        tmp_path,
-        sys.executable,
-        *action,
-    ]
+    command = [*with_mounts, script, tmp_path, sys.executable, *action]
     subprocess.run(command, cwd=ROOT, check=True)
     after = Store(tmp_path / "after" / store.prefix.name)
     assert (seen(after), after.damage()) == ({} if removing else NEW | MINE, None)
     assert list(after.prefix.parent.iterdir()) == [after.prefix] * (made_by_user or not removing)
+
+
+@linux_only
+@in_either_folder
+def test_nothing_is_deleted_through_a_mount(tmp_path, made_by_user, with_mounts):
+    store, host = filled(tmp_path / "a disk", made_by_user), write_files(tmp_path / "host", {"data": "data"})
+    script = 'mkdir -p "$1/samples"; mount --bind "$0" "$1/samples"; prefix=$1; shift; "$@" "$prefix"'
+    for action in (["-c", PUT_NEW], ["-m", "ci_matrix", "cuda", "remove", "--prefix"]):
+        command = [*with_mounts, script, host, store.prefix, sys.executable, *action]
+        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+        assert "samples is a mount" in done.stderr
+    assert (seen(Store(host)), seen(store)) == ({"data": "data"}, OLD | MINE)
+
+
+@linux_only
+def test_our_own_folder_is_replaced_in_place_once_it_is_mounted(tmp_path, with_mounts):
+    store = filled(tmp_path / "disk", made_by_user=False)
+    script = 'mount --bind "$0" "$0"; "$@" "$0"'
+    subprocess.run([*with_mounts, script, store.prefix, sys.executable, "-c", PUT_NEW], cwd=ROOT, check=True)
+    assert seen(store) == NEW | MINE
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="junctions are Windows'")
+def test_nothing_is_deleted_through_a_junction(tmp_path):
+    store, host = filled(tmp_path / "disk", False), write_files(tmp_path / "host", {"data": "data"})
+    subprocess.run(
+        ["cmd", "/c", "mklink", "/J", store.prefix / "cudnn", host], input=b"", capture_output=True
+    )
+    if not (store.prefix / "cudnn" / "data").exists():
+        pytest.skip("Wine has no junctions")
+    with pytest.raises(InputError, match="cudnn is a mount or a junction"):
+        put(store, NEW)
+    files.remove(store.prefix)
+    assert seen(Store(host)) == {"data": "data"}
 
 
 @pytest.mark.parametrize(("results", "commits"), [([1, 1], 1), ([1, 0], 0)])
@@ -238,7 +295,8 @@ def test_a_transaction_is_committed_only_when_every_move_was_made(results, commi
 
 
 @pytest.mark.skipif(sys.platform != "win32", reason="transactions are Windows'")
-def test_windows_makes_all_the_moves_or_none(tmp_path):
+@in_either_folder
+def test_windows_makes_all_the_moves_or_none(tmp_path, monkeypatch, made_by_user):
     """Wine has no transactions, and must be seen to make none of the moves."""
     flags = ctypes.c_ulong()
     ctypes.windll.kernel32.GetVolumeInformationW(
@@ -250,3 +308,7 @@ def test_windows_makes_all_the_moves_or_none(tmp_path):
     assert seen(Store(old)) == OLD
     assert renames.rename_together([(old, gone), (new, old)]) == supports_transactions
     assert seen(Store(old)) == (NEW if supports_transactions else OLD)
+    understudy = Mock(wraps=staging._understudy)
+    monkeypatch.setattr(staging, "_understudy", understudy)
+    put(store := filled(tmp_path / "disk", made_by_user), NEW)
+    assert (seen(store), understudy.called) == (NEW | MINE, not supports_transactions)

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from ci_matrix.errors import InputError
+from ci_matrix.errors import FailureError, InputError
 from ci_matrix.toolchain.staging import children
 from ci_matrix.toolchain.store import RECORD_NAME, Record, Store
-from tests.toolchain.fakes import contents, write_files
+from tests.toolchain.fakes import contents, linux_only, write_files
 
 OLD = {"bin/nvcc": "old", "include/old.h": "old", "lib/a": "old"}
 NEW = {"bin/nvcc": "newer", "include/new.h": "newer", "lib/a": "newer"}
@@ -130,3 +130,33 @@ def test_an_empty_folder_of_the_users_is_spared_and_ours_are_not(store, made_by_
     (store.prefix / "lib" / "a").unlink()
     assert store.remove() == ["include/mine/"]
     assert [path.name for path in store.prefix.rglob("*")] == ["include", "mine"]
+
+
+def test_files_that_arrive_in_an_empty_prefix_during_the_install_are_kept(store):
+    store.prefix.mkdir()
+    with store.locked(), store.drafting() as draft:
+        write_files(store.prefix, MINE | {"bin/nvcc": "mine"})
+        store.commit(write_files(draft, NEW), Record("12.4.1", "redist"))
+    assert held(store) == NEW | MINE | {"bin/nvcc.yours": "mine"}
+
+
+@pytest.mark.parametrize("files", [{}, MINE])
+def test_a_folder_that_is_made_during_the_install_is_left_alone(store, files):
+    with store.locked(), store.drafting() as draft:
+        store.prefix.mkdir()
+        write_files(store.prefix, files)
+        with pytest.raises(FailureError, match="was made while the install ran"):
+            store.commit(write_files(draft, NEW), Record("12.4.1", "redist"))
+    assert held(store) == files
+
+
+@linux_only
+def test_the_users_folders_keep_their_modes(store):
+    put(store, OLD)
+    modes = {store.prefix: 0o750, store.prefix / "private": 0o700, store.prefix / "private" / "empty": 0o711}
+    for folder, mode in modes.items():
+        folder.mkdir(exist_ok=True)
+        folder.chmod(mode)
+    for change in (lambda: put(store, NEW), store.remove):
+        change()
+        assert {folder: folder.stat().st_mode & 0o777 for folder in modes} == modes

@@ -13,6 +13,7 @@ from ci_matrix.toolchain.machine import say, this_platform, warn
 from ci_matrix.toolchain.request import SOURCES, FetchOptions, Request, Version
 from ci_matrix.toolchain.sources import conda, installer, manifests, pypi, redist
 from ci_matrix.toolchain.sources.job import Filled, Job
+from ci_matrix.toolchain.staging import PrefixError
 from ci_matrix.toolchain.store import Record, Store
 from ci_matrix.toolchain.toolkit import Toolkit
 
@@ -38,7 +39,7 @@ def fetch(request: Request, version: Version, options: FetchOptions, store: Stor
         try:
             _fetch_from(name, job)
             return name
-        except DiskFullError:
+        except (DiskFullError, PrefixError):
             raise
         except FailureError as error:
             failures.append(error)

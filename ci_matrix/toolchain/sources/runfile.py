@@ -12,9 +12,7 @@ from pathlib import Path
 
 from ci_matrix.catalog import Release
 from ci_matrix.errors import FailureError
-from ci_matrix.paths import cache_dir
-from ci_matrix.textfiles import write_atomically
-from ci_matrix.toolchain import conda
+from ci_matrix.toolchain import conda, default_link
 from ci_matrix.toolchain.files import disk_full, remove, walk
 from ci_matrix.toolchain.sources.attempts import ATTEMPTS, Attempt, Fault, collect_logs, keep_trying, watch
 from ci_matrix.toolchain.sources.job import Job, scratch_beside
@@ -35,7 +33,7 @@ def run_installer(job: Job, program: Path, draft: Path) -> None:
     # With DISPLAY it opens a terminal window, and with SUDO_USER it writes to that user's home.
     env = {name: value for name, value in os.environ.items() if name not in ("DISPLAY", "SUDO_USER")}
     env["LANG"] = "C"
-    with _plainly_named(draft) as place, _keeping_default_link(place):
+    with _plainly_named(draft) as place, default_link.keeping(DEFAULT_LINK, place):
         attempt = partial(_attempt, job, program, place, env)
         keep_trying(job, attempt, lambda result: _judge(result, place, env))
         _make_links_relative(place)
@@ -109,29 +107,6 @@ def _supply_libxml2(env: dict[str, str]) -> Fault:
         return Fault(f"{cause}, and {error.message}", remedy)
     env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))
     return Fault(cause, remedy, attempts=ATTEMPTS)
-
-
-@contextlib.contextmanager
-def _keeping_default_link(draft: Path) -> Iterator[None]:
-    """Run as root, the installer points /usr/local/cuda at what it installs."""
-    note = cache_dir() / "default-link"  # its target before the installer ran; it outlives only a kill
-    if note.exists() and DEFAULT_LINK.is_symlink() and not DEFAULT_LINK.exists():
-        _point_default_link_at(os.fsdecode(note.read_bytes()))
-    before = str(DEFAULT_LINK.readlink()) if DEFAULT_LINK.is_symlink() else ""
-    write_atomically(note, os.fsencode(before))
-    try:
-        yield
-    finally:
-        if DEFAULT_LINK.is_symlink() and DEFAULT_LINK.resolve().is_relative_to(draft.resolve()):
-            _point_default_link_at(before)
-        note.unlink(missing_ok=True)
-
-
-def _point_default_link_at(target: str) -> None:
-    with contextlib.suppress(PermissionError):  # then no installer of ours can have changed it
-        DEFAULT_LINK.unlink()
-        if target:
-            DEFAULT_LINK.symlink_to(target)
 
 
 def _make_links_relative(draft: Path) -> None:
