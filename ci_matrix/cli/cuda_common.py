@@ -12,7 +12,7 @@ from ci_matrix import service
 from ci_matrix.catalog import load_catalog, parse_compiler
 from ci_matrix.cli.common import print_json
 from ci_matrix.errors import FailureError
-from ci_matrix.toolchain import request
+from ci_matrix.toolchain import default_link, request
 from ci_matrix.toolchain.components import check_components
 from ci_matrix.toolchain.environment import Environment
 from ci_matrix.toolchain.install import activate
@@ -50,6 +50,7 @@ def make_request(
     names = tuple(name for item in components or [] for name in item.replace(",", " ").split())
     if parsed:
         check_components(names, parsed.release, this_platform().os)
+    default_link.restore_after_a_kill()  # before --prefix is resolved, which may be that link
     return Request(
         catalog,
         parsed,

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Coroutine, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from ci_matrix.errors import FailureError
 from ci_matrix.extras import ensure_extra
 from ci_matrix.paths import cache_dir
+from ci_matrix.textfiles import write_atomically
 from ci_matrix.toolchain.files import disk_full, locked, reporting_a_full_disk, require_space
 from ci_matrix.toolchain.machine import megabytes, redact, say
 from ci_matrix.toolchain.request import FetchOptions
@@ -27,8 +29,17 @@ def cached_environment(name: str, specs: Sequence[str]) -> Path:
             store.claim()
             say(f"Installing {name} from conda-forge into {store.prefix}")
             with store.drafting() as draft:
-                store.commit(draft, Record(name, "conda", packages=create(specs, draft, store.prefix)))
+                packages = create(specs, draft, store.prefix)
+                _escape_in_gcc_specs(draft, store.prefix)
+                store.commit(draft, Record(name, "conda", packages=packages))
     return store.prefix
+
+
+def _escape_in_gcc_specs(draft: Path, prefix: Path) -> None:
+    """conda writes the prefix into them as it is, and gcc would split it at a space."""
+    plain = os.fsencode(prefix)
+    for path in draft.glob("lib/gcc/*/*/specs"):
+        write_atomically(path, path.read_bytes().replace(plain, re.sub(rb"[ \t%|\\]", rb"\\\g<0>", plain)))
 
 
 def environments_dir() -> Path:

@@ -36,7 +36,7 @@ def _check(toolkit: Toolkit, components: Components, name: str) -> Check:
     if missing := [part.replace("|", " or ") for part, path in parts.items() if path is None]:
         remedy = f"Run `ci-matrix cuda install {components.release.series} --component {name}`."
         return Check(name, "failed", f"the toolkit has no {' and no '.join(missing)}", remedy)
-    version = _version(toolkit, name, libraries)
+    version = _version(toolkit, name, libraries) or _package_version(toolkit, components, name)
     detail = f"{version}: {', '.join(path.name for path in parts.values() if path)}"
     if name == "cudart" and numbers(version)[:2] != components.release.number[:2]:
         remedy = "Two releases are mixed in this folder. Install into a new one."
@@ -50,8 +50,8 @@ def _check(toolkit: Toolkit, components: Components, name: str) -> Check:
     return Check(name, "passed", detail)
 
 
-def _version(toolkit: Toolkit, name: str, libraries: list[str]) -> str:
-    """From the header, else the library's name. The rest are versioned with the toolkit."""
+def _version(toolkit: Toolkit, name: str, libraries: list[str]) -> str | None:
+    """From the header, else the library's name."""
     header_name, stem = table()["components"][name].get("version", ("", ""))
     if header := header_name and toolkit.header(header_name):
         macros = dict(re.findall(rf"#\s*define\s+{stem}(\w*)\s+(\d+)\b", header.read_text("latin-1")))
@@ -63,7 +63,23 @@ def _version(toolkit: Toolkit, name: str, libraries: list[str]) -> str:
             return _unpack(stem, int(macros[""]))
     shared = toolkit.shared_library(libraries[0]) if libraries else None
     suffix = shared.resolve().name.partition(".so.")[2] if shared else ""
-    return suffix if suffix.count(".") >= 2 else f"with nvcc {toolkit.version}"
+    return suffix if suffix.count(".") >= 2 else None
+
+
+def _package_version(toolkit: Toolkit, components: Components, name: str) -> str:
+    """Of the package that we installed it from. Otherwise it is versioned with the toolkit."""
+    record, wanted = Store(toolkit.prefix).record(), set(map(_stem, components.entries(name, "redist")))
+    versions = (
+        version
+        for package, version in (record.packages if record else {}).items()
+        if _stem(package) in wanted
+    )
+    return next(versions, f"with nvcc {toolkit.version}")
+
+
+def _stem(package: str) -> str:
+    """What the archive's, the wheel's and conda's name for a package have in common."""
+    return re.sub(r"^(nvidia_)?(cuda_|lib)?|_dev$", "", package.replace("-", "_"))
 
 
 def _unpack(macro: str, number: int) -> str:

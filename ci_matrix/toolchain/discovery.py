@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 from ci_matrix.errors import FailureError
@@ -13,6 +14,7 @@ from ci_matrix.paths import cache_dir
 from ci_matrix.textfiles import write_atomically
 from ci_matrix.toolchain.machine import WINDOWS
 from ci_matrix.toolchain.request import Request, Version
+from ci_matrix.toolchain.staging import is_in_work_folder
 from ci_matrix.toolchain.store import Store, key_of
 from ci_matrix.toolchain.toolkit import Toolkit
 
@@ -44,7 +46,7 @@ def toolkits(*, latest_first: bool = False) -> Iterator[Toolkit]:
     groups = [_active(), (choices.prefix for choices in _remembered())]
     seen = set()
     for group in [*(groups[::-1] if latest_first else groups), _in_usual_places()]:
-        for prefix in map(Path.resolve, group):
+        for prefix in filterfalse(is_in_work_folder, map(Path.resolve, group)):
             if prefix not in seen and (Toolkit(prefix).nvcc.exists() or Store(prefix).has_record()):
                 seen.add(prefix)
                 yield Toolkit(prefix)

@@ -82,7 +82,11 @@ def _reusable(request: Request, version: Version, options: FetchOptions, store: 
     components = Components(version.release, this_platform().os)
     names = components.resolve(request.components)
     for toolkit in _candidates(request, options, store):
-        if toolkit.nvcc.exists() and discovery.is_version(toolkit, version):
+        if (
+            toolkit.nvcc.exists()
+            and not Store(toolkit.prefix).is_remnant()
+            and discovery.is_version(toolkit, version)
+        ):
             lacks = [
                 check for check in component_checks(toolkit, components, names) if check.status == "failed"
             ]

@@ -7,11 +7,11 @@ from itertools import groupby
 
 from ci_matrix.catalog import Catalog
 from ci_matrix.errors import FailureError, InputError
-from ci_matrix.paths import cache_dir, diagnostics_dir
+from ci_matrix.paths import diagnostics_dir
 from ci_matrix.toolchain import conda, default_link, discovery
+from ci_matrix.toolchain.cleaning import clear_cache as clear_cache
 from ci_matrix.toolchain.components import Components
-from ci_matrix.toolchain.files import remove, walk
-from ci_matrix.toolchain.machine import glibc_version, megabytes, numbers, this_platform
+from ci_matrix.toolchain.machine import glibc_version, numbers, this_platform
 from ci_matrix.toolchain.request import Request, Version
 from ci_matrix.toolchain.store import Store
 from ci_matrix.toolchain.toolkit import Toolkit
@@ -19,7 +19,6 @@ from ci_matrix.toolchain.verify import release_name
 from ci_matrix.version import __version__
 
 Row = dict[str, str | None]
-_CACHES = ("downloads", "conda", "compilers", "compiler-links", "probes")
 
 
 def known(catalog: Catalog) -> list[Row]:
@@ -72,14 +71,6 @@ def cache_entry(request: Request, version: Version, source: str) -> dict[str, st
         "diagnostics": str(diagnostics_dir()),
         "artifact": f"{name}-diagnostics-{os.urandom(3).hex()}",  # jobs of a matrix may not share one
     }
-
-
-def clear_cache() -> str:
-    folders = [folder for name in _CACHES if (folder := cache_dir() / name).is_dir()]
-    size = sum(entry.stat(follow_symlinks=False).st_size for folder in folders for _, entry in walk(folder))
-    for folder in folders:
-        remove(folder)
-    return f"Deleted {megabytes(size)} from {cache_dir()}"
 
 
 def _describe_toolkit(catalog: Catalog, toolkit: Toolkit) -> Row:

@@ -33,8 +33,8 @@ _CAUSES = (
     ),
     (r"STL1002", "MSVC's standard library refuses this release", _OTHER_COMPILER),
     (r"\b(cospi|sinpi|rsqrt)f?\b", "the system's C library is too new for this release", _OTHER_COMPILER),
-    (r"crt/\w+\.h.*No such file", "the toolkit has no compiler headers (include/crt)", _REINSTALL),
-    (r"cuda_\w+\.h.*No such file", "the toolkit has no runtime headers", _REINSTALL),
+    (r"crt/\w+\.h'?: No such file", "the toolkit has no compiler headers (include/crt)", _REINSTALL),
+    (r"cuda_\w+\.h'?: No such file", "the toolkit has no runtime headers", _REINSTALL),
     (r"cannot (find -l|open .*file ')cuda", "the linker cannot find the CUDA runtime", _REINSTALL),
     (r"(ptxas|cudafe\+\+|fatbinary|nvlink).*not (found|recognized)", "a part of nvcc is missing", _REINSTALL),
     (r"No space left", "the disk is full", "Free some space in the temporary folder."),
@@ -102,5 +102,13 @@ def explain(outcome: Outcome) -> tuple[str, str]:
     for pattern, cause, remedy in _CAUSES:
         if line := next((line for line in lines if re.search(pattern, line)), None):
             return f"{cause}: {line[:400]}", remedy
-    line = next((line for line in lines if re.search("error|fatal", line, re.IGNORECASE)), lines[-1])
-    return f"a kernel does not compile: {line[:400]}", "The diagnostics bundle has nvcc's whole output."
+    return (
+        f"a kernel does not compile: {first_error(lines)}",
+        "The diagnostics bundle has nvcc's whole output.",
+    )
+
+
+def first_error(lines: list[str]) -> str:
+    """The linker's own line says more than the "ld returned 1" that follows it."""
+    errors = (line for line in lines if re.search(r"(?i)error|fatal|\bld: (?!warning)", line))
+    return next(errors, lines[-1] if lines else "it printed nothing").strip()[:400]

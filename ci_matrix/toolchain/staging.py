@@ -44,6 +44,18 @@ def key_of(path: Path) -> str:
     return hashlib.sha256(os.fsencode(os.path.normcase(path))).hexdigest()[:16]
 
 
+def is_in_work_folder(path: Path) -> bool:
+    return any(part.endswith(WORK_NAME) for part in path.parts)
+
+
+def is_in_use(scratch: Path) -> bool:
+    """Whether a live process is drafting in this child of a work folder."""
+    if not (scratch / "lock").is_file():
+        return False
+    with trying_to_lock(scratch / "lock") as is_abandoned:
+        return not is_abandoned
+
+
 def children(folder: Path) -> list[Path]:
     return [child for child in folder.iterdir() if child.name not in NOT_CONTENT]
 
@@ -64,9 +76,10 @@ class Staging:
     def drafting(self, *, in_place: bool) -> Iterator[Path]:
         """An empty folder to fill. `in_place` is for a prefix that must itself stay where it is."""
         work = self._inner_work if in_place else self._outer_work
-        work.mkdir(parents=True, exist_ok=True)
-        # A fresh name, since the installer that a killed run started may still be writing.
-        draft = Path(tempfile.mkdtemp(dir=work, prefix="")) / "new"
+        with self._explaining_a_refusal():
+            work.mkdir(parents=True, exist_ok=True)
+            # A fresh name, since the installer that a killed run started may still be writing.
+            draft = Path(tempfile.mkdtemp(dir=work, prefix="")) / "new"
         draft.mkdir()
         try:
             with trying_to_lock(draft.with_name("lock")):
@@ -171,7 +184,7 @@ class Staging:
         try:
             yield
         except PermissionError as error:
-            hint = "Close the programs that use it, check who owns it, and run the command again."
+            hint = "Close the programs that use it and check who owns it, or choose another --prefix."
             cause = f"{self.prefix} cannot be changed: {error.strerror} ({error.filename})"
             raise PrefixError(cause, hint=hint) from error
 
@@ -179,11 +192,8 @@ class Staging:
 def _clear(work: Path) -> None:
     """An install that has another cache does not share our lock, and its draft is spared."""
     for child in list(work.iterdir()):
-        if (child / "lock").is_file():
-            with trying_to_lock(child / "lock") as is_abandoned:
-                if not is_abandoned:
-                    continue
-        remove(child)
+        if not is_in_use(child):
+            remove(child)
     work.rmdir()
 
 

@@ -80,10 +80,14 @@ class Store:
             cause = f"holds ci-matrix's cache, {cache_dir()}"
         raise InputError(f"{self.prefix} {cause}", hint="Choose a new or empty folder for --prefix.")
 
-    def claim(self) -> None:
-        """As `require_ours`, but in our own cache what a broken restore left is moved out of the way."""
+    def is_remnant(self) -> bool:
+        """Whether it is in our own cache with no record, as after a restore that broke off."""
         own_places = [(cache_dir() / name).resolve() for name in ("toolkits", "compilers")]
-        if self.prefix.parent in own_places and not self.is_ours():
+        return self.prefix.parent in own_places and not self.is_ours()
+
+    def claim(self) -> None:
+        """As `require_ours`, having moved a remnant out of the way."""
+        if self.is_remnant():
             aside = self.prefix.with_name(f"set-aside-{self.prefix.name}-{os.urandom(2).hex()}")
             with contextlib.suppress(OSError):
                 self.prefix.rename(aside)
@@ -150,10 +154,10 @@ class Store:
         names, has_list = self._users_files(), self.record() != _UNREADABLE
         folders = {folder for name in names for folder in _folders_of(name) if not (draft / folder).exists()}
         for name in names:
-            if not os.path.lexists(draft / name):
-                duplicate(self.prefix / name, draft / name)
+            if not os.path.lexists(place := _place_for(name, draft)):
+                duplicate(self.prefix / name, place)
             elif has_list and not name.endswith("/"):  # with no list, it is taken for the old toolkit's
-                _keep_beside(self.prefix / name, draft / name)
+                _keep_beside(self.prefix / name, place)
         for folder in sorted(folders, reverse=True):
             copy_access(self.prefix / folder, draft / folder)
 
@@ -161,6 +165,16 @@ class Store:
 def _folders_of(name: str) -> list[str]:
     """`a/` and `a/b/`, for `a/b/c` or `a/b/`."""
     return [name[: at + 1] for at, letter in enumerate(name) if letter == "/"]
+
+
+def _place_for(name: str, draft: Path) -> Path:
+    """A folder of the user's gives way where the toolkit has a file."""
+    *folders, last = name.split("/")
+    for folder in folders:
+        draft /= folder
+        while os.path.lexists(draft) and not draft.is_dir():
+            draft = draft.with_name(f"{draft.name}.yours")
+    return draft / last
 
 
 def _keep_beside(yours: Path, taken: Path) -> None:

@@ -8,15 +8,16 @@ from pathlib import Path
 from ci_matrix import driver
 from ci_matrix.catalog import Catalog, Compiler, Gpu, Release, arch_for
 from ci_matrix.errors import InputError
+from ci_matrix.toolchain.compilers import gnu
 from ci_matrix.toolchain.compilers.choice import CompilerSearch, NoCompilerError
 from ci_matrix.toolchain.compilers.host import HostCompiler
-from ci_matrix.toolchain.components import Components
+from ci_matrix.toolchain.components import Components, table
 from ci_matrix.toolchain.contents import component_checks, files_check
 from ci_matrix.toolchain.discovery import is_version, nvcc_on_path, recall
 from ci_matrix.toolchain.environment import nvcc_flags, nvcc_reads_flags, toolkit_environment
 from ci_matrix.toolchain.gpu import driver_check
 from ci_matrix.toolchain.machine import numbers, this_platform
-from ci_matrix.toolchain.probe import RIGHT_ANSWER, Probe, explain, scratch_folder
+from ci_matrix.toolchain.probe import RIGHT_ANSWER, Probe, explain, first_error, scratch_folder
 from ci_matrix.toolchain.report import Check, Report, Status
 from ci_matrix.toolchain.request import Request
 from ci_matrix.toolchain.store import Store
@@ -40,10 +41,14 @@ class Verifier:
         release = release_of(self.request.catalog, toolkit)
         components = Components(release, this_platform().os)
         is_right = self.request.version is None or is_version(toolkit, self.request.version)
-        names = components.resolve(self.request.components if is_right else ())
+        names = components.resolve(
+            [*self.request.components, *_installed_components(toolkit)] if is_right else ()
+        )
         compiler, compiler_check = self.host_compiler(release, toolkit.prefix, may_install=is_right)
         environment = toolkit_environment(toolkit, compiler, self.request.allow_unsupported)
         compiled, *on_the_gpu = self._probe_checks(toolkit, release, compiler, compiler_check)
+        if compiler and compiled.status == "failed":
+            compiler_check = _blame_compiler(compiler) or compiler_check
         checks = (
             nvcc,
             self._release_check(toolkit, release, is_right),
@@ -162,6 +167,22 @@ def _path_check(toolkit: Toolkit, environment: Mapping[str, str]) -> Check:
     if first is None:
         return Check("path", "warning", "no nvcc is on PATH", remedy)
     return Check("path", "passed", "no other nvcc shadows it")
+
+
+def _blame_compiler(compiler: HostCompiler) -> Check | None:
+    """A failed compile is not the toolkit's fault if plain C++ fails too."""
+    with scratch_folder() as folder:
+        fault = None if compiler.identity.family == "msvc" else gnu.fault_of(compiler, Path(folder))
+    if fault is None:
+        return None
+    detail = f"{compiler} cannot build a plain C++ program: {first_error(fault.output.splitlines())}"
+    remedy = "Install its C and C++ development packages, or name another with --compiler."
+    return Check("compiler", "failed", detail, remedy, fault.output)
+
+
+def _installed_components(toolkit: Toolkit) -> list[str]:
+    record = Store(toolkit.prefix).record()
+    return [name for name in record.components if name in table()["components"]] if record else []
 
 
 def _is_active(prefix: Path, environment: Mapping[str, str]) -> bool:

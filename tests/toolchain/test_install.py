@@ -12,6 +12,7 @@ import pytest
 from ci_matrix.cli import main
 from ci_matrix.textfiles import write_atomically
 from ci_matrix.toolchain.sources import manifests
+from ci_matrix.toolchain.store import Record, Store
 from tests.support.cli import run_cli
 from tests.toolchain import fakes
 from tests.toolchain.fakes import contents, cuda, exported, linux_only, publish, write_files, write_toolkit
@@ -260,7 +261,7 @@ def test_releases_live_side_by_side(mirror):
 def test_what_a_broken_restore_left_in_the_cache_is_set_aside(mirror):
     publish(mirror, "12.4.1")
     prefix = cuda("install", "12.4").prefix
-    for name in ("ci-matrix-install.json", "include/cuda_runtime.h"):
+    for name in ("ci-matrix-install.json", "nvvm/bin/cicc"):  # the stand-in compiles without it
         (prefix / name).unlink()
     result = cuda("install", "12.4")
     assert (result.code, result.prefix, result.status("files")) == (0, prefix, "passed")
@@ -277,3 +278,25 @@ def test_a_prefix_that_cannot_be_changed_ends_the_install(mirror, tmp_path, monk
         main(["cuda", "install", "12.4", "--prefix", str(tmp_path / "cuda")])
     said = capsys.readouterr().err
     assert ("Access is denied (nvrtc.dll)" in said, "Falling back" in said) == (True, False)
+
+
+def test_clearing_the_cache_spares_what_is_not_ours(mirror, tmp_path):
+    theirs = dict.fromkeys(["conda/envs/a/f", "conda/packages/p", "downloads/a.pdf", "compilers/gcc-9/f"], "")
+    cache = write_files(tmp_path / "cache", theirs)
+    publish(mirror, "12.4.1")
+    cuda("install", "12.4", "--prefix", tmp_path / "cuda")
+    with (store := Store(cache / "compilers" / "gcc-8-abcdef")).drafting() as draft:
+        store.commit(write_files(draft, {"bin/g++": ""}), Record("gcc-8", "conda"))
+    assert run_cli("cuda", "remove", "--cache").returncode == 0
+    assert {name for name in contents(cache) if not name.startswith(("locks/", "choices-"))} == theirs.keys()
+
+
+def test_verify_checks_what_was_installed_and_gives_each_packages_version(mirror):
+    publish(mirror, "12.4.1")
+    cuda("install", "12.4", "--component", "nvrtc")
+    assert cuda("verify").checks["nvrtc"]["detail"].startswith("12.4.1: nvrtc.h")
+
+
+def test_a_draft_is_never_taken_for_a_toolkit(tmp_path):
+    draft = write_toolkit(tmp_path / ".cuda.ci-matrix-work" / "a" / "new", "12.4.1")
+    assert str(draft) not in str(cuda("list", CUDA_PATH=draft).json)

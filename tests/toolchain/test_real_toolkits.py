@@ -70,7 +70,8 @@ def test_13_0_from_pypi(root_of, registries, tmp_path):
     assert build_with_cmake(tmp_path / "project")[:2] == (13, 13000)
 
 
-def test_gcc_8_from_conda_forge_links_on_a_new_system(root_of, registries, tmp_path):
+def test_gcc_8_from_conda_forge_links_on_a_new_system(root_of, registries, tmp_path, monkeypatch):
+    monkeypatch.setenv("CI_MATRIX_CACHE_DIR", str(tmp_path / "my cache"))
     result = cuda(
         "install", "11.8", "--compiler", "gcc-8", "--prefix", root_of("11.8"), CONDA_OVERRIDE_GLIBC="2.39"
     )
@@ -125,6 +126,15 @@ def test_gcc_12_with_11_8(root_of, tmp_path):
     lie = '#!/bin/sh\ncase "$*" in *-dM*) exec g++-11 "$@" ;; *) exec g++-12 "$@" ;; esac\n'
     failure = cuda(*arguments, write_files(tmp_path, {"g++": lie}) / "g++").failure
     assert "nvcc refuses the host compiler" in failure["detail"]
+
+
+def test_a_wrapper_that_calls_gcc_by_name_works_and_its_own_fault_is_not_the_toolkits(root_of, tmp_path):
+    scripts = {"plain": '#!/bin/sh\nexec g++ "$@"\n', "headless": '#!/bin/sh\nexec g++ -nostdinc "$@"\n'}
+    arguments = ("verify", "--prefix", root_of("13.0"), "--compiler")
+    assert cuda(*arguments, write_files(tmp_path, scripts) / "plain").status("compile") == "passed"
+    result = cuda(*arguments, tmp_path / "headless")
+    assert (result.failure["name"], "cstdio" in result.failure["detail"]) == ("compiler", True)
+    assert "the toolkit has no" not in result.checks["compile"]["detail"]
 
 
 @pytest.mark.gpu

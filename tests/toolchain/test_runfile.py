@@ -87,7 +87,7 @@ def test_the_toolkit_alone_is_installed_and_the_system_is_left_as_it_was(install
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize("next_run", ["the same", "another prefix", "remove"])
+@pytest.mark.parametrize("next_run", ["the same", "another prefix", "through the link", "remove"])
 def test_the_run_after_a_kill_puts_the_default_link_back(install, tmp_path, next_run):
     (link := tmp_path / "default-link").symlink_to(write_files(tmp_path / "earlier", {"file": ""}))
     install("lies lies")  # the download is now in the cache
@@ -99,6 +99,8 @@ def test_the_run_after_a_kill_puts_the_default_link_back(install, tmp_path, next
     assert (os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), link.readlink().name) == (-9, "new")
     if next_run == "remove":
         run_cli("cuda", "remove", "--prefix", tmp_path / "cuda")
+    elif next_run == "through the link":
+        assert "earlier holds files" in run_cli("cuda", "install", "10.2", "--prefix", link).stderr
     else:
         prefix = tmp_path / ("cuda" if next_run == "the same" else "another")
         assert install("lies lies kills works", "--prefix", str(prefix))[0] == 0

@@ -160,3 +160,10 @@ def test_the_users_folders_keep_their_modes(store):
     for change in (lambda: put(store, NEW), store.remove):
         change()
         assert {folder: folder.stat().st_mode & 0o777 for folder in modes} == modes
+
+
+def test_a_users_folder_gives_way_to_a_file_of_the_toolkits(store):
+    put(store, OLD)
+    write_files(store.prefix, {"include/new.h/notes": "mine"})
+    put(store, NEW)
+    assert held(store) == NEW | {"include/new.h.yours/notes": "mine"}

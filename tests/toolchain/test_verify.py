@@ -10,8 +10,9 @@ from ci_matrix.catalog import load_catalog, parse_compiler
 from ci_matrix.cli import main
 from ci_matrix.toolchain.compilers import choice, gnu
 from ci_matrix.toolchain.request import Request
+from ci_matrix.toolchain.store import Record, Store
 from tests.support.cli import run_cli
-from tests.toolchain.fakes import cuda, exported, linux_only, write_files, write_toolkit
+from tests.toolchain.fakes import cuda, exported, gcc_script, linux_only, write_files, write_toolkit
 
 pytestmark = [linux_only, pytest.mark.usefixtures("fake_machine")]
 CATALOG = load_catalog()
@@ -193,3 +194,12 @@ def test_the_driver_command(in_process, monkeypatch, arguments, code, statuses):
 def test_a_gpu_job_without_a_gpu_fails():
     result = cuda("driver", "12.4")
     assert (result.code, result.failure["name"]) == (1, "gpu")
+
+
+def test_a_fetched_compiler_that_has_lost_its_record_is_not_used(tmp_path):
+    prefix, name = tmp_path / "cache" / "compilers" / "gcc-9-abcdef", "bin/x86_64-conda-linux-gnu-g++"
+    with (store := Store(prefix)).drafting() as draft:
+        store.commit(write_files(draft, {name: gcc_script("9.5.0")}), Record("gcc-9", "conda"))
+    assert prefix / name in [each.cxx for each in gnu.installed(None, [])]
+    (prefix / "ci-matrix-install.json").unlink()
+    assert prefix / name not in [each.cxx for each in gnu.installed(None, [prefix / name])]

@@ -14,7 +14,7 @@ from ci_matrix.errors import FailureError
 from ci_matrix.paths import cache_dir
 from ci_matrix.toolchain import conda
 from ci_matrix.toolchain.compilers.host import HostCompiler
-from ci_matrix.toolchain.machine import WINDOWS, glibc_version, numbers, run, this_platform
+from ci_matrix.toolchain.machine import WINDOWS, Outcome, glibc_version, numbers, run, this_platform
 from ci_matrix.toolchain.store import Store, key_of
 
 _NAME = re.compile(r"(g|clang)\+\+(?:-(\d+))?(?:\.exe)?")
@@ -67,12 +67,29 @@ def activated(compiler: HostCompiler) -> HostCompiler:
     is_default = default and Path(default).resolve() == compiler.cxx.resolve()
     if WINDOWS or compiler.identity.family != "gcc" or (is_default and shutil.which("g++") == default):
         return compiler
+    if _calls_gcc_by_name(compiler.cxx):
+        return compiler
     folder = _links_dir() / key_of(compiler.cxx)
     for name, target in (("gcc", compiler.cc), ("g++", compiler.cxx)):
         with contextlib.suppress(OSError):  # it is there already, or the cache is read-only
             folder.mkdir(parents=True, exist_ok=True)
             (folder / name).symlink_to(target)
     return replace(compiler, path_entries=(str(folder),))
+
+
+def _calls_gcc_by_name(program: Path) -> bool:
+    """Such a wrapper script would find the link to itself, and never end."""
+    with contextlib.suppress(OSError), program.open("rb") as file:
+        start = file.read(2**16)
+        return start.startswith(b"#!") and bool(re.search(rb"(?<![\w/.-])(gcc|g\+\+)(?![\w+-])", start))
+    return False
+
+
+def fault_of(compiler: HostCompiler, folder: Path) -> Outcome | None:
+    """How it fails to build plain C++, if it does."""
+    (folder / "plain.cpp").write_text("#include <cstdio>\nint main() {}\n")
+    outcome = run([compiler.cxx, "plain.cpp", "-o", "plain"], cwd=folder)
+    return None if outcome.ok else outcome
 
 
 def _pair(program: Path) -> tuple[Path, Path]:
@@ -107,7 +124,8 @@ def _ours(wanted: Compiler | None) -> Iterator[Path]:
 
 
 def _is_intact(program: Path) -> bool:
-    return not Store(program.parent.parent).damage()
+    store = Store(program.parent.parent)
+    return not (store.damage() or store.is_remnant())
 
 
 def _program_in(prefix: Path) -> Path | None:
