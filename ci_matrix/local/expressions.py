@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ci_matrix.errors import InputError
+from ci_matrix.model.expressions import EMBEDDED
 
 _TOKEN = re.compile(r"\s*('(?:[^']|'')*'|-?\d[\w.]*|[A-Za-z_][\w-]*|[=!<>]=|&&|\|\||\S)")
-_EMBEDDED = re.compile(r"\$\{\{((?:'[^']*'|[^'}])*)\}\}")
 _LEVELS = (("||",), ("&&",), ("==", "!="), ("<", "<=", ">", ">="))
 _COMPARISONS = {
     "==": operator.eq,
@@ -38,7 +38,7 @@ def holds(condition: str | None, contexts: Mapping[str, Any], *, failed: bool) -
 
 
 def interpolate(text: str, contexts: Mapping[str, Any]) -> str:
-    return _EMBEDDED.sub(lambda found: _text(evaluate(found[1], contexts)), text)
+    return EMBEDDED.sub(lambda found: _text(evaluate(found[1], contexts)), text)
 
 
 def evaluate(expression: str, contexts: Mapping[str, Any], *, failed: bool = False) -> Any:

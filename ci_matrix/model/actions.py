@@ -108,6 +108,11 @@ def reproduce_script(pipeline: Pipeline, job: ResolvedJob) -> str:
     return f'echo "Reproduce this job with: ci-matrix run {word(top.name, top)}{test}{shard}{smoke}"'
 
 
+def cache_prefix(job: ResolvedJob, cache: Cache, shard: str) -> str:
+    """How each key of the cache starts. `shard` is the provider's expression for the shard's number."""
+    return job.id + f"-{shard}" * (job.shards > 1) + f"-cache{job.written.caches.index(cache) + 1}-"
+
+
 def in_container(command: str, variables: Iterable[str] = ()) -> str:
     """`variables` names the step's own, which the container could not tell from the host's."""
     return " ".join(["ci-matrix job exec", *_repeated("--env", list(variables)), "--", command])

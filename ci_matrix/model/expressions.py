@@ -17,7 +17,7 @@ IN_JOB = (*_ANYWHERE, "secrets")
 IN_STEP = (*IN_JOB, *_ON_THE_RUNNER)
 IN_CONDITION = (*_ANYWHERE, *_ON_THE_RUNNER, "success()", "failure()", "always()", "cancelled()")
 
-_EMBEDDED = re.compile(r"\$\{\{((?:'[^']*'|[^'}])*)\}\}")
+EMBEDDED = re.compile(r"\$\{\{((?:'[^']*'|[^'}])*)\}\}")
 _LITERAL = re.compile(r"(?:'[^']*')+|(?<![\w.-])(?:[-+]?\d[\w.+-]*|(?:true|false|null)(?![\w-]))")
 _PROPERTY = re.compile(r"\.\s*(?:[A-Za-z_][\w-]*|\*)|\[\s*\*\s*\]")
 _NAME = re.compile(r"([A-Za-z_][\w-]*)\s*(\(?)")
@@ -28,11 +28,11 @@ _MAX_REDUCTIONS = 200  # GitHub allows a depth of 50
 
 def check_text(text: str, offered: tuple[str, ...] | None) -> None:
     """For text in which expressions are embedded. With None for `offered`, only their form is checked."""
-    if "${{" in _EMBEDDED.sub("", text):
+    if "${{" in EMBEDDED.sub("", text):
         raise InputError(f"has an expression that is not closed: {text!r}")
     if "${{" in text and len(text) > MAX_LENGTH:
         raise InputError(f"has an expression in {len(text):,} characters, and the limit is {MAX_LENGTH:,}")
-    for expression in _EMBEDDED.findall(text):
+    for expression in EMBEDDED.findall(text):
         check_expression(expression.strip(), offered)
 
 

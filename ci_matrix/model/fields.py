@@ -47,7 +47,7 @@ def text(value: object) -> str:
     return checked
 
 
-def live_text(offered: tuple[str, ...]) -> Converter:
+def live_text(offered: tuple[str, ...] | None) -> Converter:
     """A value in which expressions work, with the names that GitHub offers there."""
 
     def converter(value: object) -> str:
@@ -197,21 +197,15 @@ def table(key: Converter, item: Converter) -> Converter:
     return converter
 
 
-def provider_data(value: object) -> object:
+def provider_data(value: object, as_text: Converter = any_text) -> object:
     """What passes through to a provider's file as it is: anything that YAML can hold."""
     if isinstance(value, Mapping):
-        return {any_text(key): provider_data(item) for key, item in value.items()}
+        return {any_text(key): provider_data(item, as_text) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [provider_data(item) for item in value]
-    return value if isinstance(value, bool | int | float | None) else any_text(value)
+        return [provider_data(item, as_text) for item in value]
+    return value if isinstance(value, bool | int | float | None) else as_text(value)
 
 
 def github_data(value: object) -> object:
     """We do not know which names such a key is offered, but a malformed expression is wrong anywhere."""
-    pending = [checked := provider_data(value)]
-    while pending:
-        if isinstance(item := pending.pop(), str):
-            expressions.check_text(item, None)
-        elif isinstance(item, dict | list):
-            pending += item.values() if isinstance(item, dict) else item
-    return checked
+    return provider_data(value, live_text(None))

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from ci_matrix.errors import FailureError
 from ci_matrix.paths import PACKAGE
+from ci_matrix.toolchain.machine import usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -44,8 +45,7 @@ def run_compiler(
 
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """One thread for each core. The first error cancels what has not begun."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(cores) as pool:
+    with ThreadPoolExecutor(usable_cores()) as pool:
         return list(pool.map(work, items))
 
 

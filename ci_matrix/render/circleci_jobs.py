@@ -150,8 +150,7 @@ def _inside(job: ResolvedJob, step: Step) -> str:
 
 
 def _cache_keys(job: ResolvedJob, cache: Cache) -> list[str]:
-    shard = "-<< parameters.shard >>" * (job.shards > 1)
-    prefix = f"{job.id}{shard}-cache{job.written.caches.index(cache) + 1}-"
+    prefix = actions.cache_prefix(job, cache, "<< parameters.shard >>")
     version = "-".join(f'{{{{ checksum "{_text(name)}" }}}}' for name in cache.key_files) or "{{ .Revision }}"
     return [prefix + version, prefix]
 

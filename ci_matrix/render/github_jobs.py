@@ -150,8 +150,7 @@ class GitHubJobs:
                 yield self._users_step(job, action)
 
     def _cache(self, job: ResolvedJob, cache: Cache) -> Keys:
-        shard = "-${{ matrix.shard }}" * (job.shards > 1)
-        prefix = f"{job.id}{shard}-cache{job.written.caches.index(cache) + 1}-"
+        prefix = actions.cache_prefix(job, cache, "${{ matrix.shard }}")
         files = ", ".join("'{}'".format(pattern.replace("'", "''")) for pattern in cache.key_files)
         version = f"hashFiles({files})" if files else "github.sha"
         inputs = {

@@ -9,6 +9,7 @@ from ci_matrix.toolchain import conda
 from ci_matrix.toolchain.files import is_real_folder, remove, walk
 from ci_matrix.toolchain.machine import megabytes
 from ci_matrix.toolchain.mounts import is_mount, mount_under
+from ci_matrix.toolchain.staging import WORK_NAME
 from ci_matrix.toolchain.store import Store
 
 # For each folder, the names that we or py-rattler give to what is in it.
@@ -16,7 +17,7 @@ _OUR_NAMES = {
     "downloads": r"\.?[0-9a-f]{16}-.+",
     "probes": r"[0-9a-f]{16}",
     "compiler-links": r"[0-9a-f]{16}|empty",
-    "compilers": r"\..+\.ci-matrix-work",
+    "compilers": rf"\..+{re.escape(WORK_NAME)}",
     "conda/index": r"[0-9a-f]{8}\..+|shards-v\d+",
 }
 

@@ -72,6 +72,11 @@ def check_components(names: Iterable[str], release: Release, os: str) -> None:
         Components(release, os).resolve(names)
 
 
+def known_components(names: Iterable[str]) -> list[str]:
+    """An install record may name one that this version does not have."""
+    return [name for name in names if name in table()["components"]]
+
+
 @lru_cache(maxsize=1)
 def table() -> dict[str, Any]:
     import yaml

@@ -95,8 +95,12 @@ def walk(
             yield folder + entry.name, entry
 
 
+def _is_link(path: Path) -> bool:
+    return path.is_symlink() or is_junction(path)
+
+
 def is_real_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink() and not is_junction(path)
+    return path.is_dir() and not _is_link(path)
 
 
 def remove(path: Path) -> None:
@@ -107,7 +111,7 @@ def remove(path: Path) -> None:
             remove(child)
         path.rmdir()
     elif os.path.lexists(path):
-        if WINDOWS and not path.is_symlink() and not is_junction(path):
+        if WINDOWS and not _is_link(path):
             path.chmod(stat.S_IWRITE)
         path.unlink()
 

@@ -41,9 +41,8 @@ def describe(known: list[Row], installed: list[Row]) -> Iterator[str]:
 
 def remove_toolkits(request: Request) -> list[str]:
     if named := request.prefix or (request.version and discovery.default_prefix(request.version)):
-        with Store(
-            named
-        ).locked():  # clears up after a killed install or removal, which may have left no record
+        # Clears up after a killed install or removal, which may have left no record.
+        with Store(named).locked():
             default_link.restore_after_a_kill()
     prefixes = [request.prefix] if request.prefix else [toolkit.prefix for toolkit in discovery.toolkits()]
     stores = [store for store in map(Store, prefixes) if _is_meant(store, request)]

@@ -45,6 +45,10 @@ def this_platform() -> Platform:
     return Platform("windows" if WINDOWS else "linux", cpu)
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def glibc_version() -> tuple[int, ...] | None:
     if sys.platform == "linux" and "CS_GNU_LIBC_VERSION" in os.confstr_names:
         return numbers(os.confstr("CS_GNU_LIBC_VERSION") or "")[:2] or None

@@ -4,22 +4,19 @@ An xz stream can use one core only. With equal shares the largest archive would 
 beside idle cores, so those with the most left to do go first.
 """
 
-import os
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
+
+from ci_matrix.toolchain.machine import usable_cores
 
 _GLANCE = 0.02  # seconds
 _LONGEST_WAIT = 0.25  # for one chunk, so that no server takes its connection for dead
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @dataclass(frozen=True)
 class Pacer:
-    cores: int = field(default_factory=_cores)
+    cores: int = field(default_factory=usable_cores)
     # The bytes left of each archive that has a chunk in hand. One that waits for the network needs no core.
     _working: dict[object, int] = field(default_factory=dict)
 

@@ -27,9 +27,8 @@ class Record:
     source: str
     components: list[str] = field(default_factory=list)
     packages: dict[str, str] = field(default_factory=dict)  # name to version
-    files: dict[str, int] = field(
-        default_factory=dict
-    )  # path to size; -1 for a link, 0 for an empty `folder/`
+    # Path to size; -1 for a link, 0 for an empty `folder/`.
+    files: dict[str, int] = field(default_factory=dict)
     borrowed: bool = False  # the folder itself is the user's, and is never renamed or deleted
 
 

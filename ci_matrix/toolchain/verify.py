@@ -11,7 +11,7 @@ from ci_matrix.errors import InputError
 from ci_matrix.toolchain.compilers import gnu
 from ci_matrix.toolchain.compilers.choice import CompilerSearch, NoCompilerError
 from ci_matrix.toolchain.compilers.host import HostCompiler
-from ci_matrix.toolchain.components import Components, table
+from ci_matrix.toolchain.components import Components, known_components
 from ci_matrix.toolchain.contents import component_checks, files_check
 from ci_matrix.toolchain.discovery import is_version, nvcc_on_path, recall
 from ci_matrix.toolchain.environment import nvcc_flags, nvcc_reads_flags, toolkit_environment
@@ -182,7 +182,7 @@ def _blame_compiler(compiler: HostCompiler) -> Check | None:
 
 def _installed_components(toolkit: Toolkit) -> list[str]:
     record = Store(toolkit.prefix).record()
-    return [name for name in record.components if name in table()["components"]] if record else []
+    return known_components(record.components) if record else []
 
 
 def _is_active(prefix: Path, environment: Mapping[str, str]) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ci_matrix.errors import FailureError, InputError
-from ci_matrix.toolchain.components import Components, table
+from ci_matrix.toolchain.components import Components, known_components
 from ci_matrix.toolchain.contents import component_checks
 from ci_matrix.toolchain.files import DiskFullError
 from ci_matrix.toolchain.machine import say, this_platform, warn
@@ -53,11 +53,7 @@ def _job(request: Request, version: Version, options: FetchOptions, store: Store
     """Components that an earlier install of this series put there are kept."""
     platform, record = this_platform(), store.record()
     is_same_series = record and record.release.startswith(f"{version.release.series}.")
-    earlier = (
-        [name for name in record.components if name in table()["components"]]
-        if record and is_same_series
-        else []
-    )
+    earlier = known_components(record.components) if record and is_same_series else []
     names = Components(version.release, platform.os).resolve([*earlier, *request.components])
     wants_msbuild = platform.os == "windows" and not request.compiler_optional
     return Job(request.catalog, version, platform, names, options, store, wants_msbuild)
