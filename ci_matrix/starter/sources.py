@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 
 from ci_matrix.cxx.sources import find_sources, is_source
@@ -77,6 +76,7 @@ _FEATURES = (
 class Usage:
     headers: set[str] = field(default_factory=set)  # from outside the project
     optional_headers: set[str] = field(default_factory=set)  # the same, under an #if
+    included: set[str] = field(default_factory=set)  # every header, the project's own too
     features: dict[Feature, str] = field(default_factory=dict)  # each with a file that uses it
     read: set[Path] = field(default_factory=set)
 
@@ -102,6 +102,7 @@ def usage_of(tree: Tree, folder: Path, compiled: list[Path]) -> Usage:
         if is_needed:
             usage.features |= dict.fromkeys(_features_in(code), tree.name(path))
         for header, is_unconditional in _includes(code):
+            usage.included.add(header)
             needed = is_needed and is_unconditional
             beside = joined(path.parent, header)
             alike = [] if header in _POSIX_HEADERS else by_base_name.get(posixpath.basename(header), [])
@@ -116,14 +117,15 @@ def usage_of(tree: Tree, folder: Path, compiled: list[Path]) -> Usage:
     return usage
 
 
-@lru_cache(maxsize=1)  # It reads every source, and is asked for each folder that may be the project.
-def is_included_anywhere(tree: Tree, prefixes: tuple[str, ...]) -> bool:
-    """Whether a source includes such a header, be it compiled or not."""
+def is_included_anywhere(tree: Tree, usage: Usage, prefixes: tuple[str, ...]) -> bool:
+    """Whether a source includes such a header, be it compiled or not. None is read a second time."""
+    if any(header.startswith(prefixes) for header in usage.included):
+        return True
     try:
-        paths = find_sources([tree.root])
+        unread = [path for path in find_sources([tree.root]) if path not in usage.read]
     except InputError:
         return False
-    headers = (header for path in paths for header, _ in _includes(_code(tree, path)))
+    headers = (header for path in unread for header, _ in _includes(_code(tree, path)))
     return any(header.startswith(prefixes) for header in headers)
 
 

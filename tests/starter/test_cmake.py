@@ -397,9 +397,10 @@ def test_a_very_new_or_very_old_cmake_is_provided_for(init, version, words):
     assert "linux-cuda13.0" in started.builds
 
 
+@pytest.mark.parametrize("file", ["a.cu", "not_compiled/host.cpp"])
 @pytest.mark.parametrize(("header", "is_installed"), [("thrust/sort.h", True), ("vector", False)])
-def test_a_project_with_thrust_gets_a_cmake_that_finds_it_in_cuda_13(init, header, is_installed):
-    started = init({"CMakeLists.txt": HEAD + TARGET, "other/host.cpp": f"#include <{header}>"})
+def test_a_project_with_thrust_gets_a_cmake_that_finds_it_in_cuda_13(init, file, header, is_installed):
+    started = init({"CMakeLists.txt": HEAD + TARGET, file: f"#include <{header}>"})
     assert ('pip install "cmake>=3.31.9,<4"' in started.script) == is_installed
     assert started.releases() == USUAL
 

@@ -14,7 +14,7 @@ from ci_matrix.starter.cmake.trace import Trace
 from ci_matrix.starter.flags import adapt_to_runner
 from ci_matrix.starter.notes import listed
 from ci_matrix.starter.recipe import BUILD_FOLDER, USUAL_PYTHON, Demands, Platform, Recipe
-from ci_matrix.starter.sources import is_included_anywhere
+from ci_matrix.starter.sources import Usage, is_included_anywhere
 from ci_matrix.starter.tree import Tree, joined
 
 _COMMON_CMAKE = (3, 25, 1)  # Debian 12's. A project that needs a newer one gets it from PyPI.
@@ -39,7 +39,7 @@ def read(tree: Tree, folder: Path, platform: Platform) -> Recipe | None:
     chosen = _with_tests(recipe, search, chosen)
     chosen = search.without_optional_packages(chosen)
     describe(recipe, search, chosen, platform)
-    _add_cmake(recipe, tree, chosen.trace, platform.release)
+    _add_demanded_cmake(recipe, chosen.trace)
     _add_steps(recipe, tree, preset, chosen)
     add_tests(recipe, chosen.trace)
     if chosen.trace.globs_build_folder:
@@ -126,22 +126,29 @@ def _with_tests(recipe: Recipe, search: Search, chosen: Configuration) -> Config
     return chosen
 
 
-def _add_cmake(recipe: Recipe, tree: Tree, trace: Trace, release: Release) -> None:
-    """Takes CMake from PyPI where the machine's may be too old."""
+def _add_demanded_cmake(recipe: Recipe, trace: Trace) -> None:
     if trace.least_cmake > _COMMON_CMAKE:
         version = dotted(trace.least_cmake)
-        requirement = f"cmake>={version}"
         recipe.notes.add("found", f"it needs CMake {version}, which the build takes from PyPI")
-    elif release.number >= (13, 0) and is_included_anywhere(tree, _CCCL_HEADERS):
-        requirement = _CMAKE_WITH_CCCL
-        text = (
-            "it needs CMake from PyPI: before 3.31.9, host C++ cannot find CUDA 13's Thrust, CUB or libcu++"
-        )
-        recipe.notes.add("guess", text)
-    else:
-        return
+        _install_cmake(recipe, f"cmake>={version}")
+
+
+def add_cmake_for_cccl(recipe: Recipe, tree: Tree, usage: Usage, release: Release) -> None:
+    """This depends on the sources, which are read only once the recipe has been chosen."""
+    takes_machines_cmake = recipe.system == "cmake" and recipe.python is None
+    if (
+        takes_machines_cmake
+        and release.number >= (13, 0)
+        and is_included_anywhere(tree, usage, _CCCL_HEADERS)
+    ):
+        reason = "before 3.31.9, host C++ cannot find CUDA 13's Thrust, CUB or libcu++"
+        recipe.notes.add("guess", f"it needs CMake from PyPI: {reason}")
+        _install_cmake(recipe, _CMAKE_WITH_CCCL)
+
+
+def _install_cmake(recipe: Recipe, requirement: str) -> None:
     recipe.python = USUAL_PYTHON
-    recipe.steps.append(f'python -m pip install "{requirement}"')
+    recipe.steps.insert(0, f'python -m pip install "{requirement}"')
 
 
 def _add_steps(recipe: Recipe, tree: Tree, preset: Preset | None, chosen: Configuration) -> None:
