@@ -141,6 +141,25 @@ def test_a_glob_that_reaches_into_the_build_folder_is_named(init, pattern, is_na
     assert ("CMake's own sources in build/ci" in started.notes) == is_named
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        "add_custom_target(format clang-format -i ${all})",
+        "list(FILTER all EXCLUDE REGEX CMakeFiles)\nadd_executable(app ${all})",
+    ],
+)
+def test_such_a_glob_is_harmless_if_cmakes_own_sources_are_not_compiled(init, use):
+    assert "CMake's own sources" not in init(cmake("file(GLOB_RECURSE all *.cu)", use)).notes
+
+
+@pytest.mark.parametrize(("pattern", "newest"), [("*.h", "13.0"), ("*.cpp", "12.8")])
+def test_a_source_that_is_not_compiled_counts_only_if_some_sources_are_unknown(init, pattern, newest):
+    files = cmake(
+        f"file(GLOB written ${{CMAKE_BINARY_DIR}}/{pattern})", "target_sources(x PRIVATE ${written})"
+    )
+    assert init({**files, "unbuilt.cu": "cudaThreadSynchronize();"}).releases()[-1] == newest
+
+
 def test_a_package_is_known_by_the_folder_of_its_headers(init):
     started = init({**cmake(), "a.cu": "#include <fmt/format.h>"})
     assert started.build.packages == ("libfmt-dev",)

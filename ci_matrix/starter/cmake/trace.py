@@ -12,12 +12,13 @@ from ci_matrix.starter.cmake import values
 from ci_matrix.starter.cmake.conditions import is_true, version_key
 from ci_matrix.starter.cmake.variables import Variables
 from ci_matrix.starter.flags import archs_in, libraries_in, standard_in
-from ci_matrix.starter.recipe import TOOLKIT, UNKNOWN
+from ci_matrix.starter.recipe import BUILD_FOLDER, TOOLKIT, UNKNOWN
 from ci_matrix.starter.tree import Tree, joined
 
 BINARY_FOLDER = "/binary"  # where the imagined configure writes
 
 _COMPILED = (".cu", ".c", ".cc", ".cpp", ".cxx")
+_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh")
 _COMPILER_PROBES = ("CMakeCCompilerId.c", "CMakeCXXCompilerId.cpp", "CMakeCUDACompilerId.cu")
 _FLAG_VARIABLES = (
     *("CMAKE_CUDA_FLAGS", "CMAKE_CUDA_FLAGS_RELEASE"),
@@ -69,7 +70,7 @@ class Trace:
     least_cmake: tuple[int, ...] = ()
     sources: dict[str, None] = field(default_factory=dict)
     has_unknown_sources: bool = False
-    globs_build_folder: bool = False  # it takes the sources of every folder, with CMake's own among them
+    globs_build_folder: bool = False  # it compiles every folder's sources, and CMake's own among them
     compiles_cuda: bool = False
     archs: dict[str, None] = field(default_factory=dict)
     std: int | None = None
@@ -284,13 +285,13 @@ class ProjectCommands:
         found: list[str] = []
         for pattern in (joined(here, text) for text in patterns if not text.isupper()):
             if not pattern.is_relative_to(root) or UNKNOWN in str(pattern):
-                found.append(UNKNOWN)
+                found.append(UNKNOWN + pattern.suffix if pattern.suffix in _HEADERS else UNKNOWN)
             elif mode == "GLOB":
                 found += (f"{root}/{each}" for each in self._tree.glob(root, self._tree.name(pattern)))
             else:
-                takes_probes = any(fnmatch(probe, pattern.name) for probe in _COMPILER_PROBES)
-                self._trace.globs_build_folder |= takes_probes and pattern.parent == root
                 names = self._tree.files(pattern.parent)
+                if pattern.parent == root:
+                    names = [*names, *(f"{BUILD_FOLDER}/CMakeFiles/{probe}" for probe in _COMPILER_PROBES)]
                 found += (
                     f"{pattern.parent}/{each}" for each in names if fnmatch(f"/{each}", f"*/{pattern.name}")
                 )
@@ -330,6 +331,9 @@ class ProjectCommands:
     def _add_sources(self, words: list[str]) -> None:
         here = self._value("CMAKE_CURRENT_SOURCE_DIR")
         for word in words:
+            if word.endswith(_COMPILER_PROBES):
+                self._trace.globs_build_folder = True
+                continue
             self._trace.compiles_cuda |= word.rstrip(">").endswith(".cu")
             if _is_unknown(word):
                 self._trace.has_unknown_sources = True
@@ -410,4 +414,5 @@ class ProjectCommands:
 
 
 def _is_unknown(word: str) -> bool:
-    return UNKNOWN in word or "$<" in word
+    """Whether it may stand for a source. A header is none, wherever it lies."""
+    return (UNKNOWN in word or "$<" in word) and not word.endswith(_HEADERS)
