@@ -1,10 +1,12 @@
 """The toolkit's components and the system's packages that a build needs."""
 
 import re
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
 import yaml
+from packaging.utils import canonicalize_name
 
 from ci_matrix.catalog.components import COMPILER_COMPONENTS, advice_for, component_of
 from ci_matrix.starter.notes import listed
@@ -61,9 +63,9 @@ def packages_for(recipe: Recipe, headers: set[str]) -> list[str]:
     if recipe.torch is not None:
         from_pip.add("torch")
     required = [name for name in sorted(recipe.required) if name.lower() not in from_pip]
-    unknown = [name for name in required if not _is_provided(name, AT_HAND)]
+    unknown = [name for name in required if not _is_provided(name, AT_HAND, recipe)]
     # The headers of a package that is already unknown would only repeat it.
-    unknown = unknown or [name for name in sorted(headers) if not _is_provided(name, _USUAL_HEADERS)]
+    unknown = unknown or [name for name in sorted(headers) if not _is_provided(name, _USUAL_HEADERS, recipe)]
     if unknown:
         text = f"what provides {listed(unknown, most=8)}, which it needs. Add that to `packages` or `setup`"
         recipe.notes.add("unknown", text, "needs")
@@ -78,7 +80,15 @@ def note_missing_include(recipe: Recipe, usage: Usage) -> None:
         recipe.notes.add("unknown", f'{text}. If not, include that, or add compiler="gcc-10"', "needs")
 
 
-def _is_provided(name: str, at_hand: re.Pattern[str]) -> bool:
+def comes_from_pip(name: str, requirements: Collection[str]) -> bool:
+    """Whether a CMake package or a header is named after a requirement, as pyfoo.h or foo/a.h after foo."""
+    stem = canonicalize_name(re.split(r"[./]", name)[0])
+    return any(stem.removeprefix("py") == each.removeprefix("py") for each in requirements)
+
+
+def _is_provided(name: str, at_hand: re.Pattern[str], recipe: Recipe) -> bool:
+    if comes_from_pip(name, recipe.from_pip):
+        return True
     is_packaged = any(not _spellings_of(name).isdisjoint(names) for names in _packages().values())
     return bool(is_packaged or at_hand.fullmatch(name.lower()) or component_of(name))
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
 
 from ci_matrix.catalog import Release
 from ci_matrix.starter import meson
@@ -44,6 +45,7 @@ def read(tree: Tree, folder: Path, platform: Platform) -> Recipe | None:
     recipe = Recipe(_BACK_ENDS.get(back_end, "python"), folder)
     recipe.wheel = tree.name(folder)
     requirements = strings(build_system.get("requires"))
+    recipe.from_pip = {_name_of(requirement) for requirement in requirements} - {""}
     script = "\n".join(_words_of(tree, folder / name) for name in ("setup.py", "hatch_build.py", "build.py"))
 
     _describe_script(recipe, script)
@@ -67,6 +69,13 @@ def read(tree: Tree, folder: Path, platform: Platform) -> Recipe | None:
         _install_imports(recipe, script)
     _add_tests(recipe, tree, pyproject)
     return recipe
+
+
+def _name_of(requirement: str) -> str:
+    try:
+        return canonicalize_name(Requirement(requirement).name)
+    except InvalidRequirement:
+        return ""
 
 
 def _parse(tree: Tree, path: Path) -> ast.Module:
@@ -144,7 +153,7 @@ def _describe_cmake(recipe: Recipe, tree: Tree, platform: Platform, settings: di
     for name, value in table_at(options, "define").items():
         given[name] = str(value.get("default", "") if isinstance(value, dict) else value)
     search = Search(CMakeFiles(tree, source), platform, given)
-    chosen = search.without_optional_packages(search.best())
+    chosen = search.without_optional_packages(search.best(), recipe.from_pip)
     cmake.describe(recipe, search, chosen, platform)
     # Nothing expands a variable in a build's env, where the options for CMake go.
     without_variables = {"$CUDACXX": "nvcc", "$CUDAARCHS": platform.arch}

@@ -63,6 +63,7 @@ class Recipe:
     takes_our_archs: bool = False  # it reads CUDAARCHS or TORCH_CUDA_ARCH_LIST
     uses_native_flag: bool = False  # it passes -arch=native
     wheel: str | None = None  # the folder of a Python package
+    from_pip: set[str] = field(default_factory=set)  # the names of its build requirements
     torch: SpecifierSet | None = None  # for an extension, the versions of PyTorch that it takes
     notes: Notes = field(default_factory=Notes)
 

@@ -255,6 +255,31 @@ def test_scikit_build_core_gets_cmakes_option_and_its_tests_get_their_needs(init
     assert "'numpy>=2'" in on_gpu[0]
 
 
+def scikit_build(requirement, cmake=""):
+    back_end = 'build-backend = "scikit_build_core.build"'
+    return {
+        "pyproject.toml": f'[build-system]\n{back_end}\nrequires = ["{requirement}"]',
+        "CMakeLists.txt": f"project(x CUDA)\nadd_library(x a.cu)\n{cmake}",
+    }
+
+
+@pytest.mark.parametrize(("requirement", "is_asked"), [("Gpu.Vec >= 2", False), ("gpu", True), ("!", True)])
+@pytest.mark.parametrize(
+    ("cmake", "header"),
+    [("", "gpu_vec/array.h"), ("", "pygpu_vec.cuh"), ("find_package(GPU_VEC REQUIRED)", "vector")],
+)
+def test_what_a_build_requirement_brings_is_not_asked_for(init, requirement, is_asked, cmake, header):
+    started = init({**scikit_build(requirement, cmake), "a.cu": f"#include <{header}>"})
+    assert ("what provides" in started.notes) == is_asked
+
+
+@pytest.mark.parametrize(("requirement", "components"), [("pybind11", ("cufft",)), ("ninja", ())])
+def test_an_optional_package_is_found_if_a_build_requirement_brings_it(init, requirement, components):
+    cmake = "find_package(pybind11)\nif(pybind11_FOUND)\npybind11_add_module(b b.cu)\nendif()"
+    started = init({**scikit_build(requirement, cmake), "b.cu": "#include <cufft.h>"})
+    assert started.build.components == components
+
+
 def test_the_tests_get_the_extra_that_setup_py_declares_for_them(init):
     extras = '\nsetup(extras_require={"docs": ["sphinx"], "tests": ["scipy"]})'
     started = init({"setup.py": CUDA_SETUP + extras, "tests/test_a.py": ""})

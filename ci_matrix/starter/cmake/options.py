@@ -1,13 +1,13 @@
 """Finding the -D options with which a project configures and compiles its CUDA code."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 from ci_matrix.catalog import Release, parse_archs, torch_archs
 from ci_matrix.starter.cmake.reader import CMakeFiles
 from ci_matrix.starter.cmake.trace import Stop, Trace
-from ci_matrix.starter.needs import AT_HAND
+from ci_matrix.starter.needs import AT_HAND, comes_from_pip
 from ci_matrix.starter.recipe import UNKNOWN, Platform, switch_rank
 
 _MOST_CANDIDATES = 6
@@ -50,10 +50,13 @@ class Search:
         found = self._with_stand_in_for_native(found)
         return self._with_our_nvcc(found)
 
-    def without_optional_packages(self, current: Configuration) -> Configuration:
+    def without_optional_packages(
+        self, current: Configuration, from_pip: Collection[str] = ()
+    ) -> Configuration:
         """As on a runner that has none of them. One that the project cannot do without becomes required."""
         needed = set()
         names = [name for name in current.trace.optional if not AT_HAND.fullmatch(name.lower())]
+        names = [name for name in names if not comes_from_pip(name, from_pip)]
         for name in names[:_MOST_OPTIONAL_PACKAGES] if current.works else ():
             absent = {f"CMAKE_DISABLE_FIND_PACKAGE_{name}": "ON"}
             tried = replace(current, trace=self.trace(current.options | absent, self._release))
