@@ -33,6 +33,8 @@ _BUILD_TOOLS = {
 _SWITCH_VARIABLE = re.compile(r"(\w+_)?((FORCE|WITH|USE|BUILD|ENABLE)_?CUDA(_EXT)?|FORCE_BUILD)")
 _MOST_SWITCHES = 3
 _USES_NVCC = re.compile(r"nvcc|\.cu\b|CUDAExtension")
+# The folder's name goes into a step, where ${{ }} has a meaning.
+_TEST_FILE = re.compile(r"((?:\w[\w.+-]*/)*?tests?)/.*test[^/]*\.py")
 _TORCH_BUILDER = re.compile(r"(?m)(^|\.)cpp_extension$")
 
 
@@ -208,15 +210,37 @@ def _extras_of_setup(tree: Tree, folder: Path) -> dict[str, Any]:
     return {}
 
 
-def _add_tests(recipe: Recipe, tree: Tree, pyproject: dict[str, Any]) -> None:
-    names = [name for name in tree.files(recipe.folder) if re.match(r"tests?/.*test[^/]*\.py$", name)]
-    if not names:
-        return
-    folder = tree.name(recipe.folder / names[0].partition("/")[0])
-    groups = _extras_of_setup(tree, recipe.folder)
+def _test_folder(tree: Tree, top: Path) -> Path | None:
+    """The one nearest to the top. Not one within a package, whose unbuilt source its tests would import."""
+    found = (_TEST_FILE.fullmatch(name) for name in tree.files(top))
+    folders = sorted(
+        {top / each[1] for each in found if each}, key=lambda folder: (len(folder.parts), folder)
+    )
+    for folder in folders:
+        above = folder.parent
+        is_in_package = tree.holds(above / "__init__.py")
+        is_another_projects = tree.holds(above / "setup.py") or tree.holds(above / "pyproject.toml")
+        if above == top or not (is_in_package or is_another_projects):
+            return folder
+    return None
+
+
+def _needs_of_tests(tree: Tree, folder: Path, pyproject: dict[str, Any]) -> list[str]:
+    groups = _extras_of_setup(tree, folder)
     groups |= table_at(pyproject, "dependency-groups")
     groups |= table_at(pyproject, "project", "optional-dependencies")
-    needs = [need for name in groups if name.startswith("test") for need in strings(groups[name])]
+    if needs := [need for name in groups if name.startswith("test") for need in strings(groups[name])]:
+        return needs
+    # A group such as `dev` also holds linters, but pytest's settings may depend on its plugins.
+    return [need for group in groups.values() for need in strings(group) if need.startswith("pytest")]
+
+
+def _add_tests(recipe: Recipe, tree: Tree, pyproject: dict[str, Any]) -> None:
+    path = _test_folder(tree, recipe.folder)
+    if not path:
+        return
+    folder = tree.name(path)
+    needs = _needs_of_tests(tree, recipe.folder, pyproject)
     needs = [need for need in needs if "${{" not in need and _torch_versions([need]) is None]
     install = shlex.join(dict.fromkeys(["python", "-m", "pip", "install", "pytest", *needs]))
     recipe.gpu_tests = [install, f"ci-matrix job pytest {shlex.quote(folder)}"]

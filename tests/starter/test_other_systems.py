@@ -286,6 +286,27 @@ def test_the_tests_get_the_extra_that_setup_py_declares_for_them(init):
     assert started.tests[0][0] == "python -m pip install pytest scipy"
 
 
+def test_with_no_extra_of_their_own_the_tests_get_pytests_plugins_from_another(init):
+    pyproject = SETUPTOOLS + '[project.optional-dependencies]\ndev = ["ruff", "pytest-xdist"]'
+    started = init({"pyproject.toml": pyproject, "setup.py": CUDA_SETUP, "tests/test_a.py": ""})
+    assert started.tests[0][0] == "python -m pip install pytest pytest-xdist"
+
+
+@pytest.mark.parametrize(
+    ("names", "folder"),
+    [
+        ("python/tests/a_test.py a/b/tests/test_a.py", "python/tests"),
+        ("python/tests/test_a.py tests/unit/tests/test_a.py", "tests"),
+        ("x/__init__.py x/tests/test_a.py", None),
+        ("plugin/pyproject.toml plugin/tests/test_a.py", None),
+        ("python/tests/helpers.py", None),
+    ],
+)
+def test_the_packages_tests_are_found_in_the_nearest_folder_of_theirs(init, names, folder):
+    started = init({"setup.py": CUDA_SETUP, **dict.fromkeys(names.split(), "")})
+    assert started.tests[0][-1:] == ([f"ci-matrix job pytest {folder}"] if folder else [])
+
+
 def test_a_package_in_a_folder_becomes_a_wheel_with_what_its_setup_imports(init):
     started = init({"python/setup.py": f"import numpy\nfrom Cython.Build import cythonize\n{CUDA_SETUP}"})
     assert (started.build.wheel.folder, started.script) == ("python", "python -m pip install numpy cython")
