@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ci_matrix.catalog import Release
 from ci_matrix.starter.recipe import Demands, Recipe
+from ci_matrix.starter.sources import NVTX_STAND_INS, Usage
 
 FIXED_TOOLKIT = re.compile(r"(?:/usr/local|/opt(?:/nvidia)?)/cuda[\w.-]*")
 OVERRIDES = "NVCC_APPEND_FLAGS"
@@ -45,6 +46,15 @@ def adapt_to_runner(recipe: Recipe, flags: str, arch: str) -> None:
         _override(recipe, "-ccbin=g++")  # The first on PATH is the job's.
         recipe.is_for_linux_only = True
         recipe.notes.add("guess", f"the job's g++ may replace {compiler[1]}, which -ccbin names")
+
+
+def keep_nvtx_out_of_cub(recipe: Recipe, usage: Usage) -> None:
+    """A recent CUB includes NVTX's header, which breaks on macros that are named as its functions."""
+    file = usage.features.get(NVTX_STAND_INS)
+    if file and any(header.startswith(("thrust/", "cub/")) for header in usage.included):
+        _override(recipe, "-DCCCL_DISABLE_NVTX")
+        clash = f"{file} has {NVTX_STAND_INS.name}, which a recent Thrust or CUB declares"
+        recipe.notes.add("guess", f"-DCCCL_DISABLE_NVTX, as {clash}")
 
 
 def _replace_outdated_arch(recipe: Recipe, flags: str, arch: str) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from ci_matrix.catalog import Catalog, Release, load_catalog
 from ci_matrix.starter import releases
 from ci_matrix.starter.cmake.project import add_cmake_for_cccl
+from ci_matrix.starter.flags import keep_nvtx_out_of_cub
 from ci_matrix.starter.needs import components_for, note_missing_include, packages_for
 from ci_matrix.starter.notes import KINDS, Note, Notes, listed
 from ci_matrix.starter.pytorch import limit_torch
@@ -65,6 +66,7 @@ def _read_with(platform: Platform, catalog: Catalog, root: Path, start: Path) ->
         _note_what_is_left_out(tree, recipe, usage)
         add_cmake_for_cccl(recipe, tree, usage, platform.release)
         note_missing_include(recipe, usage)
+        keep_nvtx_out_of_cub(recipe, usage)
         limit_torch(recipe, usage, catalog)
         limits.documented = releases.documented_minimum(tree, recipe)
         proposal.packages = packages_for(recipe, _system_headers(tree, proposal, usage))

@@ -33,8 +33,10 @@ class Feature:
 
 DISPATCH_ON_TYPE = Feature("AT_DISPATCH on type()", r"AT_DISPATCH_\w+\([^;\"{]{0,200}(\.|->)type\(\)\s*,")
 SIZED_INTEGERS = Feature("types such as std::uint32_t", r"std::u?int(8|16|32|64)_t\b")
+NVTX_STAND_INS = Feature("macros in place of NVTX's functions", r"define +nvtx(Range|Mark|Name)\w*\(")
 _FEATURES = (
     DISPATCH_ON_TYPE,
+    NVTX_STAND_INS,
     SIZED_INTEGERS,
     Feature("texture references", r"texture *<[^;()]{1,80}> *\w+ *;", removed=(12, 0)),
     Feature("cudaThreadSynchronize or cudaThreadExit", r"cudaThread(Synchronize|Exit) *\(", removed=(13, 0)),

@@ -161,6 +161,18 @@ def test_the_compiler_and_the_architecture_are_both_overridden(init):
     assert started.build.env == {"NVCC_APPEND_FLAGS": "-arch=sm_75 -ccbin=g++"}
 
 
+@pytest.mark.parametrize(
+    ("source", "env"),
+    [
+        ("#define nvtxRangePop()\n#include <thrust/sort.h>", {"NVCC_APPEND_FLAGS": "-DCCCL_DISABLE_NVTX"}),
+        ("#define nvtxRangePop()", {}),
+        ("#define POP() nvtxRangePop()\n#include <thrust/sort.h>", {}),
+    ],
+)
+def test_thrust_is_kept_from_declaring_what_the_project_has_replaced_with_macros(init, source, env):
+    assert init({"Makefile": "NVCC = nvcc" + RULE, "a.cu": source}).build.env == env
+
+
 def test_a_package_that_would_download_its_wheel_is_made_to_compile(init):
     started = init({"setup.py": CUDA_SETUP + '\nforce = os.getenv("X_FORCE_BUILD", "FALSE") == "TRUE"'})
     assert started.build.env == {"X_FORCE_BUILD": "TRUE"}
