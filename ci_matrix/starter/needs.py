@@ -1,7 +1,7 @@
 """The toolkit's components and the system's packages that a build needs."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from ci_matrix.catalog.components import COMPILER_COMPONENTS, advice_for, component_of
 from ci_matrix.starter.notes import listed
-from ci_matrix.starter.recipe import Recipe
+from ci_matrix.starter.recipe import USUAL_PYTHON, Recipe
 from ci_matrix.starter.sources import SIZED_INTEGERS, Usage
 
 # Projects keep these large libraries optional, so an #include under an #if does not ask for them.
@@ -28,6 +28,7 @@ _USUAL_HEADERS = re.compile(
     r"|netdb|poll|pwd|glob|regex|syslog|execinfo|endian|err|cpuid|cxxabi|python|mma|cucomplex|library_types"
     r"|cooperative_groups|common_functions)\.h"
 )
+_RUNS_SETUP = re.compile(r"\bsetup\.py +(-\S+ +)*(build|bdist|sdist|install)")
 _BOOST_LIBRARIES = re.compile(
     r"boost_(atomic|chrono|date_time|filesystem|graph|iostreams|log|program_options|random|regex"
     r"|serialization|system|thread|timer)"
@@ -70,6 +71,14 @@ def packages_for(recipe: Recipe, headers: set[str]) -> list[str]:
         text = f"what provides {listed(unknown, most=8)}, which it needs. Add that to `packages` or `setup`"
         recipe.notes.add("unknown", text, "needs")
     return sorted(packages)
+
+
+def add_setuptools(recipe: Recipe, commands: Iterable[str]) -> None:
+    """For a build that also runs a setup.py. A machine's Python need not have what that takes."""
+    if any(_RUNS_SETUP.search(command) for command in commands):
+        recipe.python = USUAL_PYTHON
+        recipe.steps.append("python -m pip install setuptools wheel")
+        recipe.notes.add("guess", "it runs a setup.py, which needs only setuptools and wheel")
 
 
 def note_missing_include(recipe: Recipe, usage: Usage) -> None:

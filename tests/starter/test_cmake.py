@@ -424,6 +424,11 @@ def test_a_project_with_thrust_gets_a_cmake_that_finds_it_in_cuda_13(init, file,
     assert started.releases() == USUAL
 
 
+def test_thrust_does_not_hold_back_the_newer_cmake_that_a_project_demands(init):
+    files = {"CMakeLists.txt": HEAD.replace("3.20", "4.1") + TARGET, "a.cu": "#include <thrust/sort.h>"}
+    assert init(files).script.count("pip install") == 1
+
+
 @pytest.mark.parametrize(
     ("lines", "newest"),
     [

@@ -173,6 +173,24 @@ def test_thrust_is_kept_from_declaring_what_the_project_has_replaced_with_macros
     assert init({"Makefile": "NVCC = nvcc" + RULE, "a.cu": source}).build.env == env
 
 
+@pytest.mark.parametrize(
+    ("file", "more", "is_installed"),
+    [
+        ("CMakeLists.txt", "add_custom_target(w ALL COMMAND python setup.py bdist_wheel)", True),
+        ("CMakeLists.txt", "add_custom_command(TARGET x POST_BUILD COMMAND python setup.py -q build)", True),
+        ("CMakeLists.txt", "add_custom_target(w COMMAND python setup.py bdist_wheel)", False),
+        ("CMakeLists.txt", "add_custom_target(w ALL COMMAND cp setup.py out)", False),
+        ("Makefile", "\tpython3 py/setup.py build_ext", True),
+        ("Makefile", "wheel:\n\tpython3 py/setup.py bdist_wheel", False),
+    ],
+)
+def test_a_build_that_runs_a_setup_script_gets_setuptools(init, file, more, is_installed):
+    starts = {"CMakeLists.txt": "project(x CUDA)\nadd_library(x a.cu)\n", "Makefile": "NVCC = nvcc" + RULE}
+    started = init({file: starts[file] + more})
+    assert started.script.startswith("python -m pip install setuptools wheel\n") == is_installed
+    assert (started.build.python == "3.12") == is_installed
+
+
 def test_a_package_that_would_download_its_wheel_is_made_to_compile(init):
     started = init({"setup.py": CUDA_SETUP + '\nforce = os.getenv("X_FORCE_BUILD", "FALSE") == "TRUE"'})
     assert started.build.env == {"X_FORCE_BUILD": "TRUE"}

@@ -12,6 +12,7 @@ from ci_matrix.starter.cmake.reader import CMakeFiles
 from ci_matrix.starter.cmake.tests import add_tests
 from ci_matrix.starter.cmake.trace import Trace
 from ci_matrix.starter.flags import adapt_to_runner
+from ci_matrix.starter.needs import add_setuptools
 from ci_matrix.starter.notes import listed
 from ci_matrix.starter.recipe import BUILD_FOLDER, USUAL_PYTHON, Demands, Platform, Recipe
 from ci_matrix.starter.sources import Usage, is_included_anywhere
@@ -40,6 +41,7 @@ def read(tree: Tree, folder: Path, platform: Platform) -> Recipe | None:
     chosen = search.without_optional_packages(chosen)
     describe(recipe, search, chosen, platform)
     _add_demanded_cmake(recipe, chosen.trace)
+    add_setuptools(recipe, chosen.trace.commands)
     _add_steps(recipe, tree, preset, chosen)
     add_tests(recipe, chosen.trace)
     if chosen.trace.globs_build_folder:
@@ -135,12 +137,10 @@ def _add_demanded_cmake(recipe: Recipe, trace: Trace) -> None:
 
 def add_cmake_for_cccl(recipe: Recipe, tree: Tree, usage: Usage, release: Release) -> None:
     """This depends on the sources, which are read only once the recipe has been chosen."""
-    takes_machines_cmake = recipe.system == "cmake" and recipe.python is None
-    if (
-        takes_machines_cmake
-        and release.number >= (13, 0)
-        and is_included_anywhere(tree, usage, _CCCL_HEADERS)
-    ):
+    has_newer_cmake = any('pip install "cmake' in step for step in recipe.steps)
+    if recipe.system != "cmake" or has_newer_cmake:
+        return
+    if release.number >= (13, 0) and is_included_anywhere(tree, usage, _CCCL_HEADERS):
         reason = "before 3.31.9, host C++ cannot find CUDA 13's Thrust, CUB or libcu++"
         recipe.notes.add("guess", f"it needs CMake from PyPI: {reason}")
         _install_cmake(recipe, _CMAKE_WITH_CCCL)

@@ -79,6 +79,7 @@ class Trace:
     required: set[str] = field(default_factory=set)
     downloads: set[str] = field(default_factory=set)
     generated: set[str] = field(default_factory=set)  # the paths that commands write
+    commands: set[str] = field(default_factory=set)  # the custom ones that a plain build may run
     missing_folders: set[str] = field(default_factory=set)
     optional: dict[str, None] = field(default_factory=dict)  # the packages that it only looks for
     targets: dict[str, Target] = field(default_factory=dict)
@@ -119,7 +120,7 @@ class ProjectCommands:
             "set_property": self._set_property,
             "target_sources": self._target_sources,
             "add_custom_command": self._custom_command,
-            "add_custom_target": self._custom_command,
+            "add_custom_target": self._custom_target,
             "target_link_libraries": self._link_target,
             "link_libraries": self._link_all,
             **dict.fromkeys(["gtest_discover_tests", "gtest_add_tests"], self._discover_tests),
@@ -340,7 +341,16 @@ class ProjectCommands:
             elif word.endswith(_COMPILED):
                 self._trace.sources[os.path.join(here, word)] = None  # noqa: PTH118 (a Path is far slower)
 
+    def _custom_target(self, words: list[str]) -> None:
+        if "ALL" in words:
+            self._trace.commands.add(" ".join(words))
+        self._take_files_of_command(words)
+
     def _custom_command(self, words: list[str]) -> None:
+        self._trace.commands.add(" ".join(words))
+        self._take_files_of_command(words)
+
+    def _take_files_of_command(self, words: list[str]) -> None:
         self._trace.generated.update(words if "OUTPUT" in words else ())
         if any(word.endswith("nvcc") for word in words):
             self._add_sources([word for word in words if word.endswith(".cu")])

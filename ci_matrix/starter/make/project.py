@@ -9,6 +9,7 @@ from ci_matrix.starter.make.call import Call
 from ci_matrix.starter.make.expansion import TooComplexError
 from ci_matrix.starter.make.makefile import NAMES
 from ci_matrix.starter.make.options import best_call
+from ci_matrix.starter.needs import add_setuptools
 from ci_matrix.starter.notes import listed
 from ci_matrix.starter.recipe import UNKNOWN, Demands, Platform, Recipe
 from ci_matrix.starter.tree import Tree
@@ -33,6 +34,7 @@ def read(tree: Tree, folder: Path, platform: Platform) -> Recipe | None:
         recipe.steps = [plain.script()]
         return recipe
     adapt_to_runner(recipe, call.nvcc_flags, platform.arch)
+    add_setuptools(recipe, call.run.commands)
     if folders := _folders_to_make(call):
         recipe.steps.append(shlex.join(["mkdir", "-p", *folders]))
     script = call.script()
