@@ -1,15 +1,17 @@
 """Fits the launch planner's weights. It needs SciPy, and a GPU for the timing.
 
-python benchmarks/kernel_planner.py time times.json     times every candidate plan of some 900 views
-python benchmarks/kernel_planner.py fit times.json      writes ci_matrix/reductions/weights.json
+python benchmarks/kernel_planner.py time times.jsonl     times every candidate plan of some 1,900 views
+python benchmarks/kernel_planner.py fit times.jsonl      writes ci_matrix/reductions/weights.json
 
-The views are the benchmark's standard cases, its sweep on seeds 1 to 4, and sparse ones.
+The views are the benchmark's standard cases, its sweep on seeds 1 to 8, short rows and sparse ones.
 Judge the result on other seeds.
 """
 
 import functools
+import itertools
 import json
 import math
+import multiprocessing
 import random
 import statistics
 import sys
@@ -22,24 +24,24 @@ from ci_matrix.reductions import costs
 from ci_matrix.reductions.bench.awkward import awkward_cases
 from ci_matrix.reductions.bench.cases import EVERY, STANDARD, Case, Mi, log_uniform
 from ci_matrix.reductions.bench.report import LARGE_BYTES
-from ci_matrix.reductions.candidates import candidates
+from ci_matrix.reductions.candidates import MAX_WORKSPACE_BYTES, candidates
 from ci_matrix.reductions.layout import View, lay_out
 from ci_matrix.reductions.methods import choose_method
-from ci_matrix.reductions.planner import with_prefetch
-from ci_matrix.reductions.source import Kernel
+from ci_matrix.reductions.plans import round_up
+from ci_matrix.reductions.prefetching import with_prefetch
 
 MEMORY_BYTES = 4 * 2**30
-LAUNCHES = 5
-SPARSE_TYPES = ("uint8", "float16", "float32", "float64")
+LAUNCHES = 6
+CALL_MICROSECONDS = 20  # added to each time, so that the noise of short ones counts for little
+HOPELESS = 2.5  # times the best estimate
+TYPES = ("uint8", "float16", "float32", "float64")
 
 
 def sparse_cases(count):
     """A few columns of a wide table, or every nth. The sweep has none, but they must be planned too."""
     rng = random.Random(0)
     for number in range(count):
-        case = Case(
-            f"sparse-{number}", rng.choice(["sum", "max", "argmax", "var"]), rng.choice(SPARSE_TYPES), ()
-        )
+        case = Case(f"sparse-{number}", rng.choice(["sum", "max", "argmax", "var"]), rng.choice(TYPES), ())
         width = log_uniform(rng, 16, 2000)
         cut = rng.choice(
             [
@@ -52,11 +54,20 @@ def sparse_cases(count):
         yield replace(case, shape=shape, axis=rng.choice([0, 1, None]), slices=(EVERY, cut))
 
 
+def short_row_cases():
+    """Lengths such as 16 meet in the banks of shared memory, and the sweep draws few of them."""
+    lengths = (2, 3, 4, 6, 7, 8, 12, 16, 24, 32, 48, 64, 128)
+    for length, op, dtype in itertools.product(lengths, ["sum", "max", "argmax", "var"], TYPES):
+        case = Case(f"rows-of-{length}", op, dtype, (), axis=1)
+        yield replace(case, shape=(200 * Mi // (length * case.itemsize), length))
+
+
 def training_cases():
     """The few large cases stand for most real calls, so they count three times."""
-    sweeps = [case for seed in (1, 2, 3, 4) for case in awkward_cases(198, seed)]
     large = [case for case in STANDARD if case.bytes_moved > LARGE_BYTES]
-    return [*large * 3, *sweeps, *sparse_cases(60)]
+    sweeps = [case for seed in range(1, 7) for case in awkward_cases(216, seed)]
+    smaller = [*awkward_cases(108, 7, 4 * Mi), *awkward_cases(108, 8, 16 * Mi)]
+    return [*large * 3, *sweeps, *smaller, *short_row_cases(), *sparse_cases(60)]
 
 
 def problem(case):
@@ -74,44 +85,73 @@ def problem(case):
     return method, layout, offset + layout.offset
 
 
-def time_cases(cases):
-    import cupy
+def worth_timing(case, multiprocessors):
+    """For each candidate plan, its launches. A hopeless one could take seconds, so it gets its estimate."""
+    method, layout, _ = problem(case)
+    arguments = (layout, method.operation, multiprocessors)
+    plans = list(candidates(*arguments))
+    estimates = [costs.microseconds(costs.count_work(plan, *arguments)) for plan in plans]
+    limit = HOPELESS * min(estimates)
+    launches = {
+        number: with_prefetch(plan, layout).launches(method, layout.count, layout.span)
+        for number, plan in enumerate(plans)
+        if estimates[number] < limit
+    }
+    return launches, estimates
 
-    from ci_matrix.reductions.bench.timing import random_array
-    from ci_matrix.reductions.suite.gpu_memory import GpuMemory
 
-    memory = GpuMemory(None)
-    memory.compile_everything()
-    backend, start, end = memory.backend, cupy.cuda.Event(), cupy.cuda.Event()
-    output = cupy.ndarray(MEMORY_BYTES, np.uint8)
-    data = functools.cache(lambda dtype: random_array((MEMORY_BYTES,), "uint8", dtype))
+class Timer:
+    def __init__(self):
+        import cupy
 
-    def microseconds(launch, inputs, workspace, launches):
-        if launches > 1:
-            launch(inputs[-1], output, workspace)
-        start.record()
-        for turn in range(launches):
-            launch(inputs[turn % len(inputs)], output, workspace)
-        end.record()
-        end.synchronize()
-        return 1000 * cupy.cuda.get_elapsed_time(start, end) / launches
+        from ci_matrix.reductions.bench.timing import random_array
+        from ci_matrix.reductions.suite.gpu_memory import GpuMemory
 
-    for case in cases:
-        method, layout, offset = problem(case)
-        size = -(-math.prod(case.shape) * case.itemsize // 512) * 512
-        inputs = [data(case.dtype).data.ptr + offset + copy * size for copy in range(MEMORY_BYTES // size)][
-            :3
+        memory = GpuMemory(None)
+        memory.compile_everything()
+        self.backend = memory.backend
+        self.output = cupy.ndarray(MEMORY_BYTES, np.uint8)
+        self.workspace = self.backend.workspace(MAX_WORKSPACE_BYTES)
+        self.data = functools.cache(lambda dtype: random_array((MEMORY_BYTES,), "uint8", dtype))
+        self.start = cupy.cuda.Event()
+        self.end = cupy.cuda.Event()
+        self.milliseconds = functools.partial(cupy.cuda.get_elapsed_time, self.start, self.end)
+
+    def time_plans(self, case, plans):
+        first = self.data(case.dtype).data.ptr + problem(case)[2]
+        size = round_up(math.prod(case.shape) * case.itemsize, 512)
+        inputs = itertools.cycle(range(first, first + MEMORY_BYTES // size * size, size))
+        launchers = [[self.backend.launcher(*launch) for launch in launches] for launches in plans]
+        rough = [self.microseconds(each, inputs, 1) for each in launchers]
+        # Only a plan that may be the quickest is worth timing well.
+        limit = 1.12 * min(rough) + 3
+        return [
+            self.microseconds(each, inputs, LAUNCHES) if once < limit else once
+            for each, once in zip(launchers, rough, strict=True)
         ]
-        times = []
-        for plan in candidates(layout, method.operation, backend.multiprocessors):
-            packed = with_prefetch(plan, layout).pack(method, layout.count, layout.span)
-            kernel = Kernel(plan.walk, method.operation, method.element)
-            launch = backend.launcher(kernel, (plan.tiles, plan.splits), packed)
-            workspace = backend.workspace(max(plan.workspace_bytes, 2**20))
-            once = microseconds(launch, inputs, workspace, 1)
-            hopeless = once > 1.5 * min(times, default=once) + 25
-            times.append(once if hopeless else microseconds(launch, inputs, workspace, LAUNCHES))
-        yield {"multiprocessors": backend.multiprocessors, "times": times}
+
+    def microseconds(self, launchers, inputs, calls):
+        """One call goes first, so that the GPU never waits for Python."""
+        for call in range(calls + 1):
+            if call == 1:
+                self.start.record()
+            address = next(inputs)
+            for launch in launchers:
+                launch(address, self.output, self.workspace)
+        self.end.record()
+        self.end.synchronize()
+        return 1000 * self.milliseconds() / calls
+
+
+def time_cases(cases):
+    with multiprocessing.Pool() as pool:  # A process that has used CUDA cannot be forked.
+        timer = Timer()
+        multiprocessors = timer.backend.multiprocessors
+        planned = pool.map(functools.partial(worth_timing, multiprocessors=multiprocessors), cases)
+        for case, (launches, times) in zip(cases, planned, strict=True):
+            for number, time in zip(launches, timer.time_plans(case, launches.values()), strict=True):
+                times[number] = time
+            yield {"multiprocessors": multiprocessors, "times": times}
 
 
 def counted(cases, records):
@@ -132,7 +172,8 @@ def fit(measured):
     owner = np.repeat(np.arange(len(measured)), [len(plans) for plans in measured])
     starts = np.searchsorted(owner, np.arange(len(measured)))
     times = np.log([time for _, time in rows])
-    lost = times - np.minimum.reduceat(times, starts)[owner]
+    calls = np.exp(times) + CALL_MICROSECONDS
+    lost = np.log(calls / np.minimum.reduceat(calls, starts)[owner])
     groups = (*costs.BOUNDS, "ends")
     names = {group: sorted({name for counts, _ in rows for name in counts[group]}) for group in groups}
     tables = [
@@ -146,7 +187,7 @@ def fit(measured):
     ]
     cuts, prior = np.cumsum([len(each) for each in first])[:-1], np.concatenate(first)
     tables = [csr_array(table) for table in tables]
-    relevance = 1 / (1 + 3 * lost)
+    relevance = 0.5 / (1 + 4 * lost) ** 2
 
     def predict(logarithms):
         weights = np.split(np.exp(logarithms), cuts)
@@ -198,7 +239,10 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     file = Path(sys.argv[2])
     if sys.argv[1] == "time":
-        file.write_text(json.dumps(list(time_cases(training_cases()))))
+        with file.open("w", buffering=1) as stream:
+            for record in time_cases(training_cases()):
+                print(json.dumps(record), file=stream)
     else:
-        fitted = fit(list(counted(training_cases(), json.loads(file.read_text()))))
+        records = map(json.loads, file.read_text().splitlines())
+        fitted = fit(list(counted(training_cases(), records)))
         costs.WEIGHTS_FILE.write_text(json.dumps(fitted, indent=2) + "\n")

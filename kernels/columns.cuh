@@ -150,7 +150,7 @@ DEVICE void reduce_columns(const Buffers& buffers, const Plan& plan) {
       acc = C::combine_column(shared, plan, window.start + column * int(across.stride), lanes);
     acc = block_reduce<Op>(acc, lanes.count);
     if (lanes.lane == 0 && column < columns)
-      deliver<Op>(buffers, plan, column, corner.position + column * across.step, acc);
+      deliver<Op>(buffers, plan, first_output + column, corner.position + column * across.step, acc);
   }
   finish_splits<Op, 32>(buffers, plan, first_output, columns);
 }

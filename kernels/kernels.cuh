@@ -8,7 +8,7 @@
 #include "tiles.cuh"
 
 DEVICE Output output_of(void* data, const Plan& plan) {
-  return Output{data, plan.streams_output != 0, plan.output_itemsize};
+  return Output{data, plan.streams_output, plan.output_itemsize};
 }
 
 // `resident` is the number of blocks that should fit on a multiprocessor. It limits the registers.

@@ -8,7 +8,7 @@
 
 struct PlainSum {
   double high;
-  DEVICE double low() const { return 0; }
+  DEVICE double total() const { return high; }
   DEVICE void add(double value) { high += value; }
   DEVICE void add(PlainSum other) { high += other.high; }
   DEVICE void add_square(double value) { high += value * value; }
@@ -18,6 +18,7 @@ struct PlainSum {
 struct CompensatedSum {
   double high, error;
   DEVICE double low() const { return high - high == 0 ? error : 0; }
+  DEVICE double total() const { return high + low(); }
 
   DEVICE void add(double value) {
     const double sum = high + value, taken = sum - high;
@@ -37,22 +38,35 @@ struct CompensatedSum {
   }
 };
 
-// A 16-bit result needs no more than the quick root of a float, where a float can hold the number.
-DEVICE double square_root(double number, Output output) {
+// A 16-bit result needs no more than the quick root of a float, where a float can hold the numbers.
+template <class Real, int n>
+DEVICE void take_roots(double (&numbers)[n], Output output) {
 #ifdef __CUDA_ARCH__
-  float root = float(number);
-  if (output.itemsize == 2 && root > 1e-30f && root < 1e30f) {
-    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(root));
-    return root;
+  if (sizeof(Real) == 2 && output.itemsize == 2) {
+    float roots[n];
+    bool all_fit = true;
+#pragma unroll
+    for (int g = 0; g < n; ++g) {
+      const float number = float(numbers[g]);
+      all_fit &= (number > 1e-30f || numbers[g] == 0) && number < 1e30f;
+      asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(roots[g]) : "f"(number));
+    }
+    if (all_fit) {
+#pragma unroll
+      for (int g = 0; g < n; ++g) numbers[g] = roots[g];
+      return;
+    }
   }
 #endif
-  return sqrt(number);
+#pragma unroll
+  for (int g = 0; g < n; ++g) numbers[g] = sqrt(numbers[g]);
 }
 
-// renorm wants the factor that brings a norm down to the limit.
-DEVICE double norm_or_factor(const Plan& plan, double norm) {
-  if (plan.finish != finish_factor) return norm;
-  return norm > plan.parameter ? plan.parameter / norm : 1;
+// renorm wants the factors that bring norms down to the limit.
+template <int n>
+DEVICE void turn_into_factors(double (&norms)[n], const Plan& plan) {
+#pragma unroll
+  for (int g = 0; g < n; ++g) norms[g] = norms[g] > plan.parameter ? plan.parameter / norms[g] : 1;
 }
 
 template <class T>
@@ -73,8 +87,7 @@ struct Moments : Operation<T> {
 
   // The origin that deviations are taken from: the first element, or zero.
   static DEVICE Word padding(const Plan& plan, Word first) {
-    const bool centred = plan.finish == finish_variance || plan.finish == finish_std;
-    return centred ? first : Word(typename Element<T>::Bits(plan.flip));
+    return is_variance(plan) ? first : Word(typename Element<T>::Bits(plan.flip));
   }
 
   template <int n>
@@ -89,26 +102,43 @@ struct Moments : Operation<T> {
     acc.squares.add(double(squares - origin * (sum + deviations)));
   }
 
-  static DEVICE void store(const Plan& plan, Output output, i64 at, Acc acc) {
-    double result = acc.squares.high + acc.squares.low();
-    if (plan.finish == finish_variance || plan.finish == finish_std)
-      result = spread(plan, acc) * plan.parameter;
-    if (plan.finish == finish_mean) {
-      result = (acc.deviations.high + acc.deviations.low()) * plan.inverse_count;
-    } else if (plan.finish != finish_variance) {
-      result = square_root(result, output);
+  template <class Position, int n>
+  static DEVICE void store(const Plan& plan, const Targets<Position, n>& targets, const Acc (&accs)[n]) {
+    typedef typename Element<T>::Real Real;
+    double numbers[n];
+    if (is_variance(plan)) {
+#pragma unroll
+      for (int g = 0; g < n; ++g)
+        numbers[g] = spread(plan, accs[g].deviations, accs[g].squares) * plan.parameter;
+    } else if (plan.finish == finish_mean) {
+#pragma unroll
+      for (int g = 0; g < n; ++g) numbers[g] = accs[g].deviations.total() * plan.inverse_count;
+    } else {
+#pragma unroll
+      for (int g = 0; g < n; ++g) numbers[g] = accs[g].squares.total();
     }
-    store_number<typename Element<T>::Real>(output, at, norm_or_factor(plan, result));
+    if (plan.finish != finish_variance && plan.finish != finish_mean) {
+      take_roots<Real>(numbers, targets.output);
+      if (plan.finish == finish_factor) turn_into_factors(numbers, plan);
+    }
+    targets.template store_numbers<Real>(numbers);
   }
 
  private:
-  // The sum of squared deviations from the mean.
-  static DEVICE double spread(const Plan& plan, Acc acc) {
-    const double mean = acc.deviations.high * plan.inverse_count;
-    if (acc.squares.high - acc.squares.high != 0) return acc.squares.high + 0 * mean;  // overflow, or NaN
-    const double left = fma(-double(plan.count), mean, acc.deviations.high) + acc.deviations.low();
-    const double small = acc.squares.low() - mean * (acc.deviations.low() + left);
-    const double sum = fma(-mean, acc.deviations.high, acc.squares.high) + small;
+  // The sum of squared deviations from the mean. Elements of 32 bits or fewer cannot make it overflow.
+  static DEVICE double spread(const Plan& plan, PlainSum deviations, PlainSum squares) {
+    const double mean = deviations.high * plan.inverse_count;
+    const double left = fma(-double(plan.count), mean, deviations.high);
+    const double sum = fma(-mean, left, fma(-mean, deviations.high, squares.high));
+    return sum < 0 ? 0 : sum;
+  }
+
+  static DEVICE double spread(const Plan& plan, CompensatedSum deviations, CompensatedSum squares) {
+    const double mean = deviations.high * plan.inverse_count;
+    if (squares.high - squares.high != 0) return squares.high + 0 * mean;  // overflow, or NaN
+    const double left = fma(-double(plan.count), mean, deviations.high) + deviations.low();
+    const double small = squares.low() - mean * (deviations.low() + left);
+    const double sum = fma(-mean, deviations.high, squares.high) + small;
     return sum < 0 ? 0 : sum;
   }
 

@@ -24,8 +24,14 @@ struct Norm : Operation<T> {
     for (int j = 0; j < n; ++j) acc += double(Element<T>::value(words[j])) * Element<T>::value(words[j]);
   }
 
-  static DEVICE void store(const Plan& plan, Output output, i64 at, Acc acc) {
-    store_number<T>(output, at, norm_or_factor(plan, square_root(acc, output)));
+  template <class Position, int n>
+  static DEVICE void store(const Plan& plan, const Targets<Position, n>& targets, const Acc (&accs)[n]) {
+    double norms[n];
+#pragma unroll
+    for (int g = 0; g < n; ++g) norms[g] = accs[g];
+    take_roots<T>(norms, targets.output);
+    if (plan.finish == finish_factor) turn_into_factors(norms, plan);
+    targets.template store_numbers<T>(norms);
   }
 
  private:
@@ -62,13 +68,22 @@ struct Norm<f64> : Operation<f64> {
     }
   }
 
-  static DEVICE void store(const Plan& plan, Output output, i64 at, Acc acc) {
-    double squares = acc.squares.high + acc.squares.low(), scale = 1;
-    if (acc.squares.high > power_of_two(1000)) squares = acc.shrunk, scale = power_of_two(600);
-    if (acc.squares.high < power_of_two(-900)) squares = acc.grown, scale = power_of_two(-600);
-    store_number<f64>(output, at, norm_or_factor(plan, sqrt(squares) * scale));
+  template <class Position, int n>
+  static DEVICE void store(const Plan& plan, const Targets<Position, n>& targets, const Acc (&accs)[n]) {
+    double norms[n];
+#pragma unroll
+    for (int g = 0; g < n; ++g) norms[g] = norm_of(accs[g]);
+    if (plan.finish == finish_factor) turn_into_factors(norms, plan);
+    targets.template store_numbers<f64>(norms);
   }
 
  private:
+  static DEVICE double norm_of(const Acc& acc) {
+    double squares = acc.squares.total(), scale = 1;
+    if (acc.squares.high > power_of_two(1000)) squares = acc.shrunk, scale = power_of_two(600);
+    if (acc.squares.high < power_of_two(-900)) squares = acc.grown, scale = power_of_two(-600);
+    return sqrt(squares) * scale;
+  }
+
   static DEVICE double power_of_two(int exponent) { return __longlong_as_double(i64(1023 + exponent) << 52); }
 };

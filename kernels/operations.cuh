@@ -3,7 +3,7 @@
 //   padding(plan, first)             a word that changes nothing, given the first element
 //   add(acc, words, padding, at)     takes a few elements at once, in narrow arithmetic where it can
 //   moved(acc, by)                   the same result, had the elements come `by` places later
-//   store(plan, output, at, acc)     writes the result
+//   store(plan, targets, accs)       writes a few results
 #pragma once
 #include "vectors.cuh"
 
@@ -27,6 +27,19 @@ struct Operation {
   }
 };
 
+template <class Op>
+DEVICE void store_result(const Plan& plan, Output output, i64 position, typename Op::Acc acc) {
+  const typename Op::Acc accs[1] = {acc};
+  Op::store(plan, Targets<i64, 1>{output, {position}}, accs);
+}
+
+// For a finite sum. Correcting by the remainder rounds as a division would, at a fraction of its cost.
+DEVICE double divide_by_count(const Plan& plan, double sum) {
+  const double estimate = sum * plan.inverse_count;
+  const double remainder = fma(-estimate, double(plan.count), sum);
+  return fma(remainder, plan.inverse_count, estimate);
+}
+
 template <class T>
 struct FloatSum : Operation<T> {
   typedef typename Element<T>::Word Word;
@@ -43,10 +56,19 @@ struct FloatSum : Operation<T> {
     acc += sum;
   }
 
-  static DEVICE void store(const Plan& plan, Output output, i64 at, Acc acc) {
-    if (plan.finish == finish_mean)
-      acc = sizeof(T) == 8 ? acc / double(plan.count) : acc * plan.inverse_count;
-    store_number<T>(output, at, acc);
+  template <class Position, int n>
+  static DEVICE void store(const Plan& plan, const Targets<Position, n>& targets, const Acc (&accs)[n]) {
+    const bool is_mean = plan.finish == finish_mean;
+    double numbers[n];
+#pragma unroll
+    for (int g = 0; g < n; ++g) numbers[g] = accs[g] * (is_mean ? plan.inverse_count : 1);
+    if (sizeof(T) == 8 && is_mean) {
+#pragma unroll
+      for (int g = 0; g < n; ++g) {
+        if (accs[g] - accs[g] == 0) numbers[g] = divide_by_count(plan, accs[g]);
+      }
+    }
+    targets.template store_numbers<T>(numbers);
   }
 };
 
@@ -66,12 +88,17 @@ struct IntegerSum : Operation<T> {
     acc += sum;
   }
 
-  static DEVICE void store(const Plan& plan, Output output, i64 at, Acc acc) {
-    const u64 sum = acc - u64(T(plan.flip)) * u64(plan.count);  // flipping a sign bit added that much
+  template <class Position, int n>
+  static DEVICE void store(const Plan& plan, const Targets<Position, n>& targets, const Acc (&accs)[n]) {
+    const u64 bias = u64(T(plan.flip)) * u64(plan.count);  // flipping a sign bit added that much
     if (plan.finish == finish_mean) {
-      store_number<f64>(output, at, double(i64(sum)) / double(plan.count));
+      double means[n];
+#pragma unroll
+      for (int g = 0; g < n; ++g) means[g] = divide_by_count(plan, double(i64(accs[g] - bias)));
+      targets.template store_numbers<f64>(means);
     } else {
-      store_word<u64>(output, at, sum);
+#pragma unroll
+      for (int g = 0; g < n; ++g) targets.template store<u64>(g, accs[g] - bias);
     }
   }
 };
@@ -90,7 +117,10 @@ struct FloatProduct : Operation<T> {
     for (int j = 0; j < n; ++j) acc *= Element<T>::value(words[j]);
   }
 
-  static DEVICE void store(const Plan&, Output output, i64 at, Acc acc) { store_number<T>(output, at, acc); }
+  template <class Position, int n>
+  static DEVICE void store(const Plan&, const Targets<Position, n>& targets, const Acc (&accs)[n]) {
+    targets.template store_numbers<T>(accs);
+  }
 };
 
 template <class T>
@@ -107,7 +137,11 @@ struct IntegerProduct : Operation<T> {
     for (int j = 0; j < n; ++j) acc *= u64(words[j]) - u64(one - 1);
   }
 
-  static DEVICE void store(const Plan&, Output output, i64 at, Acc acc) { store_word<u64>(output, at, acc); }
+  template <class Position, int n>
+  static DEVICE void store(const Plan&, const Targets<Position, n>& targets, const Acc (&accs)[n]) {
+#pragma unroll
+    for (int g = 0; g < n; ++g) targets.template store<u64>(g, accs[g]);
+  }
 };
 
 template <class Value>
@@ -137,12 +171,15 @@ struct Max : Operation<T> {
     for (int j = 0; j < n; ++j) acc = combine(acc, Element<T>::value(words[j]));
   }
 
-  static DEVICE void store(const Plan& plan, Output output, i64 at, Acc acc) {
-    const Word word = Element<T>::word(acc) ^ Word(typename Element<T>::Bits(plan.flip));
+  template <class Position, int n>
+  static DEVICE void store(const Plan& plan, const Targets<Position, n>& targets, const Acc (&accs)[n]) {
+    const Word flip = typename Element<T>::Bits(plan.flip);
     if (plan.finish == finish_truth) {
-      store_word<u8>(output, at, word != 0);
+#pragma unroll
+      for (int g = 0; g < n; ++g) targets.template store<u8>(g, Element<T>::word(accs[g]) != flip);
     } else {
-      store_word<T>(output, at, word);
+#pragma unroll
+      for (int g = 0; g < n; ++g) targets.template store<T>(g, Element<T>::word(accs[g]) ^ flip);
     }
   }
 };
@@ -187,9 +224,12 @@ struct ArgMax : Operation<T> {
   }
 
   // Padding can only tie for the lead when every element is the lowest value, and then the first wins.
-  static DEVICE void store(const Plan&, Output output, i64 at, Acc acc) {
-    const bool all_lowest = acc.key == order_key(Element<T>::value(Element<T>::lowest));
-    store_word<u64>(output, at, all_lowest ? 0 : u64(acc.index));
+  template <class Position, int n>
+  static DEVICE void store(const Plan&, const Targets<Position, n>& targets, const Acc (&accs)[n]) {
+    const Word lowest = order_key(Element<T>::value(Element<T>::lowest));
+#pragma unroll
+    for (int g = 0; g < n; ++g)
+      targets.template store<u64>(g, accs[g].key == lowest ? 0 : u64(accs[g].index));
   }
 
  private:

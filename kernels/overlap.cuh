@@ -3,20 +3,30 @@
 #pragma once
 #include "plan.cuh"
 
-// Comes before any load or store. A prefetch may come earlier, since the L2 cache is never stale.
+// Asks the L2 cache for some pieces of the view. That cache is never stale, so this need not wait.
+DEVICE void prefetch_pieces(const char* input, const Plan& plan) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && CUDA_RELEASE >= 1200
+  const Prefetch& prefetch = plan.prefetch;
+  const u64 block = blockIdx.x + u64(blockIdx.y) * gridDim.x;
+  if (block >= u32(prefetch.blocks) || threadIdx.x >= u32(prefetch.pieces)) return;
+  u32 number = (u32(block) * prefetch.pieces + threadIdx.x) * prefetch.spread;
+  i64 offset = 0;
+#pragma unroll
+  for (int d = 0; d < 3; ++d) {
+    const u32 rest = divide(number, prefetch.axes[d]);
+    offset += (number - rest * u32(prefetch.axes[d].size)) * prefetch.axes[d].stride;
+    number = rest;
+  }
+  offset -= reinterpret_cast<u64>(input + offset) % vector_bytes;
+  if (offset >= 0 && offset + prefetch.bytes <= plan.span)
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(input + offset), "r"(prefetch.bytes));
+#endif
+}
+
+// Comes before any load or store.
 DEVICE void follow_earlier_kernel(const char* input, const Plan& plan) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-#if CUDA_RELEASE >= 1200
-  if (plan.prefetch_bytes > 0 && threadIdx.x == 0) {
-    const u64 block = blockIdx.x + u64(blockIdx.y) * gridDim.x;
-    const u64 first_vector = (reinterpret_cast<u64>(input) + vector_bytes - 1) / vector_bytes * vector_bytes;
-    if (block < prefetching_blocks) {
-      asm volatile(
-          "cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first_vector + block * plan.prefetch_bytes),
-          "r"(plan.prefetch_bytes));
-    }
-  }
-#endif
+  prefetch_pieces(input, plan);
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }

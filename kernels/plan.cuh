@@ -1,6 +1,6 @@
 // What the host tells a kernel. The launch planner reads the layout of Plan and its parts from this file.
 #pragma once
-#include "platform.cuh"
+#include "results.cuh"
 
 struct Buffers {
   const char* input;  // the view's lowest element
@@ -44,6 +44,13 @@ struct Jumps {
   int third;
 };
 
+// How a lane takes its elements from a tile.
+enum Reading {
+  read_singly,
+  read_packed,  // a run is contiguous, and read as vectors
+  read_aligned  // the same, where each run starts a vector
+};
+
 // See tiles.cuh.
 struct Tiling {
   Box boxes[4];    // whole; of the last tile; of the last piece; of both
@@ -53,7 +60,8 @@ struct Tiling {
   int row_pitch;  // in shared memory
   int layer_pitch;
   u32 rows_magic;
-  int copy_lane_bits;  // 2^copy_lane_bits threads copy a row
+  int segments;  // of a row; see tile_copy.cuh
+  u32 segments_magic;
   int used_bytes;
   int kept_rank;
   u32 second_magic;  // divides by the size of the first kept axis
@@ -64,9 +72,18 @@ struct Tiling {
   u32 fold_magic;
   Jumps folds;
   int run_lane_bits;       // 2^run_lane_bits of an output's lanes share a run, and the others take other runs
-  int packed;              // runs are read as vectors
+  int reading;             // a Reading
   int listed;              // how many `places` there are, if a thread takes whole reductions
   int places[max_listed];  // of an output's elements, from its first, in the order of argmax's indices
+};
+
+// See overlap.cuh.
+struct Prefetch {
+  int blocks;   // the first so many take part
+  int pieces;   // for each of those
+  int bytes;    // of a piece
+  int spread;   // one piece in so many is fetched
+  Dim axes[3];  // that count the pieces, the fastest first
 };
 
 struct Plan {
@@ -87,23 +104,28 @@ struct Plan {
   int finish;
   int lane_bits;     // 2^lane_bits neighbouring threads share an output
   int tile_outputs;  // outputs of one block
-  int fan_in;        // partial results that one block combines
-  int finish_lane_bits;
+  int splits;
+  int finish_lane_bits;  // as lane_bits, for combining the splits
+  int two_launches;      // the second combines the splits
   int window_rows;
   int window_pitch;
   u32 window_magic;  // divides by window_pitch
   int narrow;        // items and outputs can be counted in 31 bits, which is much quicker
   int streams_output;
   int output_itemsize;
-  int fold;            // the size of one more short reduced axis, which lies within a row of the window
-  int prefetch_bytes;  // for each of the first blocks
+  int fold;  // the size of one more short reduced axis, which lies within a row of the window
   int reduced_rank;
   int kept_rank;
+  Prefetch prefetch;
   Tiling tiling;
   Dim tiles_across;    // counts the tiles along the axis that is cut into tiles
   Dim lead;            // the innermost loop; each kernel says what it counts
   Dim dims[max_dims];  // the reduced axes, then the kept ones, the fastest first in each
 };
+
+DEVICE bool is_variance(const Plan& plan) {
+  return plan.finish == finish_variance || plan.finish == finish_std;
+}
 
 // Both take numbers below half their type's range.
 DEVICE u32 divide(u32 number, const Dim& by) {
@@ -151,17 +173,19 @@ struct Item {
 };
 
 template <class Count>
-DEVICE Item locate_among_runs(const Plan& plan, Count number) {
-  const Count run = divide(number, plan.lead);
-  return Item{i64(number - run * Count(plan.lead.size)), locate(plan, 0, plan.reduced_rank, run)};
+DEVICE Item locate_item(const Plan& plan, Count number) {
+  Item item = {i64(number), {0, 0}};
+  if (plan.reduced_rank > 0) {
+    const Count run = divide(number, plan.lead);
+    item = Item{i64(number - run * Count(plan.lead.size)), locate(plan, 0, plan.reduced_rank, run)};
+  }
+  item.run.position += plan.first_index;
+  return item;
 }
 
 DEVICE Item locate_item(const Plan& plan, i64 number) {
-  Item item = {number, {0, 0}};
-  if (plan.reduced_rank > 0)
-    item = plan.narrow ? locate_among_runs(plan, u32(number)) : locate_among_runs(plan, u64(number));
-  item.run.position += plan.first_index;
-  return item;
+  const bool is_wide = plan.reduced_rank == 0 || !plan.narrow;
+  return is_wide ? locate_item(plan, u64(number)) : locate_item(plan, u32(number));
 }
 
 // Which of the `plan.tiles_across` tiles this block has, and of which matrix.

@@ -14,11 +14,12 @@ constexpr int num_threads = 256;
 constexpr int thread_work_size = 4;  // vectors that a thread loads before it uses the first
 constexpr int block_work_size = num_threads * thread_work_size;
 constexpr int vector_bytes = 16;
-constexpr int tile_bytes = 32768;
-constexpr int max_listed = 128;  // elements of a reduction whose places a plan can list
-constexpr int prefetching_blocks = 256;
+constexpr int line_bytes = 128;    // of the caches
+constexpr int segment_lines = 8;   // that eight lanes copy into a tile at once
+constexpr int tile_bytes = 38400;  // five fit on an H100 and leave room for its L1 cache
+constexpr int max_listed = 128;    // elements of a reduction whose places a plan can list
 constexpr int max_dims = 32;
-constexpr int max_split_blocks = 16384;  // counters at the start of the workspace
+constexpr int max_split_tiles = 16384;  // counters at the start of the workspace
 
 typedef unsigned char u8;
 typedef unsigned short u16;
@@ -51,6 +52,15 @@ DEVICE T smaller(T a, T b) {
 template <class T>
 DEVICE T larger(T a, T b) {
   return a > b ? a : b;
+}
+
+// Hides how a value was made. The compiler would otherwise make it again at each use, to save a register.
+template <class T>
+DEVICE T* computed_once(T* pointer) {
+#ifdef __CUDA_ARCH__
+  asm("" : "+l"(pointer));
+#endif
+  return pointer;
 }
 
 #ifdef __CUDACC__
@@ -128,43 +138,3 @@ struct Element<f64> {
   static DEVICE Value value(Word word) { return __longlong_as_double(i64(word)); }
   static DEVICE Word word(Value value) { return u64(__double_as_longlong(value)); }
 };
-
-// A small result stays in the cache for the next kernel. A large one is streamed past it.
-struct Output {
-  void* data;
-  bool streamed;
-  int itemsize;
-};
-
-template <class T>
-DEVICE void store_word(Output output, i64 at, typename Element<T>::Word word) {
-  typedef typename Element<T>::Bits Bits;
-  Bits* address = static_cast<Bits*>(output.data) + at;
-#ifdef __CUDA_ARCH__
-  if (output.streamed) {
-    if (sizeof(T) == 1) asm volatile("st.global.cs.u8 [%0], %1;" ::"l"(address), "r"(u32(word)));
-    if (sizeof(T) == 2) asm volatile("st.global.cs.u16 [%0], %1;" ::"l"(address), "r"(u32(word)));
-    if (sizeof(T) == 4) asm volatile("st.global.cs.u32 [%0], %1;" ::"l"(address), "r"(u32(word)));
-    if (sizeof(T) == 8) asm volatile("st.global.cs.u64 [%0], %1;" ::"l"(address), "l"(u64(word)));
-    return;
-  }
-#endif
-  *address = Bits(word);
-}
-
-template <class T>
-DEVICE void store_rounded(Output output, i64 at, double number) {
-  store_word<T>(output, at, Element<T>::word(typename Element<T>::Value(number)));
-}
-
-// A result of any type may be wanted as float32 or float64 instead.
-template <class T>
-DEVICE void store_number(Output output, i64 at, double number) {
-  if (output.itemsize == sizeof(T)) {
-    store_rounded<T>(output, at, number);
-  } else if (sizeof(T) == 8 || (sizeof(T) == 2 && output.itemsize == 4)) {
-    store_rounded<f32>(output, at, number);
-  } else {
-    store_rounded<f64>(output, at, number);
-  }
-}

@@ -7,6 +7,12 @@
 #include "packed.cuh"
 #include "splits.cuh"
 
+// For a variance this is a load. It belongs beside an item's other loads, which would else wait for it.
+template <class Op>
+DEVICE typename Op::Word padding_for(const Plan& plan, const char* first_element) {
+  return Op::padding(plan, load_element<typename Op::Type>(plan, first_element));
+}
+
 // Reads packed runs of `plan.length` bytes, as the aligned vectors that cover them.
 template <class Op>
 struct PackedRuns {
@@ -16,7 +22,7 @@ struct PackedRuns {
   static constexpr int width = vector_bytes / size;
 
   static DEVICE void add(typename Op::Acc& acc, const Plan& plan, const Span& span, const char* input,
-                         Item item, Word padding) {
+                         Item item) {
     const char* run = input + item.run.offset;
     const i64 from = item.along * vector_bytes - misalignment<vector_bytes>(run);
     const i64 apart = plan.lead.size * vector_bytes;
@@ -24,7 +30,6 @@ struct PackedRuns {
     const int left_at_last =
         int(smaller(plan.length - (thread_work_size - 1) * apart - from, i64(vector_bytes)));
     const int gap = int(smaller(apart, i64(1 << 20)));
-    const Wide paddings = repeated<T>(padding);
     Wide vectors[thread_work_size];
     int left[thread_work_size];
     const bool starts_outside = run + from < span.begin;
@@ -37,6 +42,8 @@ struct PackedRuns {
       loaded[u] = left[u] >= least && !(u == 0 && starts_outside);
       vectors[u] = loaded[u] ? load_once<vector_bytes>(address) : Wide{};
     }
+    const Word padding = padding_for<Op>(plan, input);
+    const Wide paddings = repeated<T>(padding);
     if (starts_outside || (least > 1 && left_at_last < vector_bytes)) {
       u32 missing = 0;
 #pragma unroll
@@ -60,8 +67,8 @@ struct StridedRuns {
   typedef typename Op::Word Word;
   static constexpr int parts = 2 * thread_work_size;
 
-  static DEVICE void add(typename Op::Acc& acc, const Plan& plan, const Span&, const char* input, Item item,
-                         Word padding) {
+  static DEVICE void add(typename Op::Acc& acc, const Plan& plan, const Span&, const char* input, Item item) {
+    const Word padding = padding_for<Op>(plan, input);
     const char* first = input + item.run.offset + item.along * plan.pitch;
     const bool backwards = Op::finds_index && plan.lead.step < 0;
     Word words[parts];
@@ -85,16 +92,16 @@ DEVICE void reduce_runs(const Buffers& buffers, const Plan& plan) {
   typename Op::Acc acc = Op::identity();
   if (lanes.group < outputs && plan.items > 0) {
     const char* input = buffers.input + output.offset;
-    const typename Op::Word padding = Op::padding(plan, load_element<typename Op::Type>(plan, input));
 #pragma unroll 1
     for (i64 item = blockIdx.y * lanes.count + lanes.lane; item < plan.items;
          item += gridDim.y * lanes.count) {
-      Runs::add(acc, plan, Span(buffers, plan), input, locate_item(plan, item), padding);
+      Runs::add(acc, plan, Span(buffers, plan), input, locate_item(plan, item));
     }
   }
   let_next_kernel_start();
   acc = block_reduce<Op>(acc, lanes.count);
-  if (lanes.lane == 0 && lanes.group < outputs) deliver<Op>(buffers, plan, lanes.group, output.position, acc);
+  if (lanes.lane == 0 && lanes.group < outputs)
+    deliver<Op>(buffers, plan, first_output + lanes.group, output.position, acc);
   finish_splits<Op>(buffers, plan, first_output, outputs);
 }
 

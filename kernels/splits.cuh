@@ -1,25 +1,36 @@
-// Reductions that are split across blocks, in one launch.
+// Reductions that are split across blocks.
 //
-// blockIdx.x is a tile of outputs and blockIdx.y a split of their reduction. Each block leaves a partial
-// result, and the last of `fan_in` blocks to arrive combines theirs, on up to two levels. The order of
-// combining is fixed, so the result does not depend on which block was last.
+// blockIdx.x is a tile of outputs and blockIdx.y a split of their reduction. Each block leaves partial
+// results. A second launch combines them, or for a small array the last of a tile's blocks to arrive.
+// The order of combining is fixed, so the result does not depend on which block was last.
 #pragma once
 #include "block_reduce.cuh"
 #include "overlap.cuh"
 
+// The outputs that a block combines at once form a group. It holds their partial results split by split.
 template <class Op>
-DEVICE typename Op::Acc* partials_of(const Buffers& buffers, const Plan& plan, int split) {
-  char* start = static_cast<char*>(buffers.workspace) + max_split_blocks * sizeof(u32);
-  return reinterpret_cast<typename Op::Acc*>(start) + (blockIdx.x * gridDim.y + split) * plan.tile_outputs;
-}
+struct Partials {
+  typename Op::Acc* first;
+  u32 group_size;
 
-// Hands over this block's result for the `slot`th output of its tile.
+  DEVICE Partials(const Buffers& buffers, const Plan& plan, u32 output)
+      : group_size(num_threads >> plan.finish_lane_bits) {
+    char* start = static_cast<char*>(buffers.workspace) + max_split_tiles * sizeof(u32);
+    const u32 in_group = output & (group_size - 1);
+    first = reinterpret_cast<typename Op::Acc*>(start) + ((output - in_group) * plan.splits + in_group);
+  }
+
+  DEVICE typename Op::Acc& operator[](u32 split) const { return first[split * group_size]; }
+};
+
+// Hands over this block's result for the `number`th output, which belongs at `position`.
 template <class Op>
-DEVICE void deliver(const Buffers& buffers, const Plan& plan, int slot, i64 at, typename Op::Acc acc) {
-  if (gridDim.y == 1) {
-    Op::store(plan, buffers.output, at, acc);
+DEVICE void deliver(const Buffers& buffers, const Plan& plan, i64 number, i64 position,
+                    typename Op::Acc acc) {
+  if (plan.splits == 1) {
+    store_result<Op>(plan, buffers.output, position, acc);
   } else {
-    partials_of<Op>(buffers, plan, blockIdx.y)[slot] = acc;
+    Partials<Op>(buffers, plan, u32(number))[blockIdx.y] = acc;
   }
 }
 
@@ -45,50 +56,49 @@ DEVICE bool arrives_last(u32* counter, int expected) {
   return last;
 }
 
-// The GPU idles while the last block does this, so it loads as many at once as `registers` can hold.
+// Stores the result of the `number`th output, unless that is `end` or later. Every thread must call it.
+// The GPU idles meanwhile, so a lane loads as many partial results at once as `registers` can hold.
 template <class Op, int registers>
-DEVICE typename Op::Acc combine_partials(const typename Op::Acc* partials, int count, int apart,
-                                         Lanes lanes) {
+DEVICE void combine_splits(const Buffers& buffers, const Plan& plan, u32 number, u32 end) {
   const int fitting = registers * 4 / sizeof(typename Op::Acc), batch = fitting < 16 ? fitting : 16;
+  const Lanes lanes(plan.finish_lane_bits);
+  const Partials<Op> partials(buffers, plan, number);
+  const int splits = number < end ? plan.splits : 0;
+  const i64 position = plan.first_output + locate(plan, plan.reduced_rank, plan.kept_rank, number).position;
   typename Op::Acc acc = Op::identity();
 #pragma unroll 1
-  for (int first = lanes.lane; first < count; first += lanes.count * batch) {
+  for (int first = lanes.lane; first < splits; first += lanes.count * batch) {
     typename Op::Acc loaded[batch];
 #pragma unroll
     for (int u = 0; u < batch; ++u) {
-      const int member = first + u * lanes.count;
-      loaded[u] = member < count ? partials[member * apart] : Op::identity();
+      const int split = first + u * lanes.count;
+      loaded[u] = split < splits ? partials[split] : Op::identity();
     }
 #pragma unroll
     for (int u = 0; u < batch; ++u) acc = Op::combine(acc, loaded[u]);
   }
-  return acc;
+  acc = block_reduce<Op>(acc, lanes.count);
+  if (lanes.lane == 0 && number < end) {
+    store_result<Op>(plan, buffers.output, position, acc);
+  }
 }
 
 // Every thread calls this after the block has delivered `outputs` results, numbered from `first_output`.
 template <class Op, int registers = 16>
 DEVICE void finish_splits(const Buffers& buffers, const Plan& plan, i64 first_output, int outputs) {
-  const int splits = gridDim.y;
+  if (plan.splits == 1 || plan.two_launches) return;
+  if (!arrives_last(static_cast<u32*>(buffers.workspace) + blockIdx.x, plan.splits)) return;
   const Lanes lanes(plan.finish_lane_bits);
+  const u32 end = u32(first_output) + outputs;
 #pragma unroll 1
-  for (int apart = 1; apart < splits; apart *= plan.fan_in) {
-    const u32 reach = apart * plan.fan_in, first = blockIdx.y / reach * reach;
-    const int members = int((smaller(reach, splits - first) + apart - 1) / apart);
-    u32* counter = static_cast<u32*>(buffers.workspace) + blockIdx.x * splits + first + (apart > 1);
-    if (!arrives_last(counter, members)) return;
-#pragma unroll 1
-    for (int slot = lanes.group; slot - lanes.group < outputs; slot += lanes.groups) {
-      typename Op::Acc* partials = partials_of<Op>(buffers, plan, first) + slot;
-      const int count = slot < outputs ? members : 0;
-      typename Op::Acc acc =
-          combine_partials<Op, registers>(partials, count, apart * plan.tile_outputs, lanes);
-      acc = block_reduce<Op>(acc, lanes.count);
-      if (lanes.lane > 0 || slot >= outputs) continue;
-      if (int(reach) < splits) {
-        *partials = acc;
-      } else {
-        Op::store(plan, buffers.output, locate_output(plan, first_output + slot).position, acc);
-      }
-    }
-  }
+  for (u32 first = u32(first_output); first < end; first += lanes.groups)
+    combine_splits<Op, registers>(buffers, plan, first + lanes.group, end);
+}
+
+// The second launch.
+template <class Op>
+DEVICE void reduce_partials(const Buffers& buffers, const Plan& plan) {
+  let_next_kernel_start();
+  const Lanes lanes(plan.finish_lane_bits);
+  combine_splits<Op, 48>(buffers, plan, blockIdx.x * lanes.groups + lanes.group, u32(plan.outputs));
 }

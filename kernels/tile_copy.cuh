@@ -1,14 +1,15 @@
 // Copying a box of the input into shared memory.
 //
 // A box is layers of rows, and a row is one stretch of the input, small gaps included. In shared memory
-// the rows lie close together, at pitches that equal their strides modulo the vector size. So each row
-// keeps its alignment, and is copied in aligned vectors however odd its address.
+// the rows lie close together, at pitches that equal their strides modulo a cache line. So each row keeps
+// its alignment, and is copied in aligned vectors however odd its address. Keeping only the alignment
+// within a vector would be correct too, but is some 5% slower on an H100.
 #pragma once
 #include "block_reduce.cuh"
 #include "vectors.cuh"
 
-// The spare vectors are for a box that starts inside one, and for reads that overshoot a run.
-typedef Wide SharedTile[tile_bytes / vector_bytes + 3];
+// The spare vectors are for a box that starts inside a line, and for reads that overshoot a run.
+typedef Wide SharedTile[(tile_bytes + line_bytes) / vector_bytes + 2];
 
 // Given a pointer instead, the compiler works out the tile's own address again for nearly every load.
 #ifdef __CUDA_ARCH__
@@ -30,6 +31,14 @@ DEVICE Word load_shared(TileAddress address) {
   if (sizeof(Bits) == 8) asm volatile("ld.shared.u64 %0, [%1];" : "=l"(wide) : "r"(address));
   return sizeof(Bits) == 8 ? Word(wide) : Word(narrow);
 }
+
+DEVICE Wide load_shared_vector(TileAddress address) {
+  Wide vector;
+  asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(vector.words[0]), "=r"(vector.words[1]), "=r"(vector.words[2]), "=r"(vector.words[3])
+               : "r"(address));
+  return vector;
+}
 #else
 typedef u64 TileAddress;
 
@@ -39,107 +48,148 @@ template <class Word, class Bits>
 DEVICE Word load_shared(TileAddress address) {
   return *reinterpret_cast<const Bits*>(address);
 }
+
+DEVICE Wide load_shared_vector(TileAddress address) { return *reinterpret_cast<const Wide*>(address); }
 #endif
 
-// copy_vectors takes one vector in every `apart` bytes, to byte `to` of the tile and on. If `late`, the
-// first lies before the row and is left out.
+// A segment is some cache lines of one row. Eight lanes copy it, each one vector of every line, so that no
+// two requests share a sector.
+constexpr int line_lanes = line_bytes / vector_bytes;
+
+// One lane's vectors of a segment.
+struct Share {
+  const char* from;
+  int to;     // in the tile
+  int along;  // from the start of the row
+
+  DEVICE bool is_in_row(int line, int width) const {
+    return (line > 0 || along > -vector_bytes) && width - along > line * line_bytes;
+  }
+};
+
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-// It passes by the registers, so a thread can have all of its copies under way at once. Passing by the
-// L1 cache too (.cg) is some 6% slower on an H100.
-template <bool once>
-DEVICE void copy_vector(u32 to, const char* from) {
+// It passes by the registers, so a thread can have all of its copies under way at once. It passes by the L1
+// cache too, where copies that wait for room would hold up other blocks' reads of their tiles.
+struct Copier {
+  TileAddress tile;
 #if __CUDA_ARCH__ == 900 && CUDA_RELEASE >= 1300
-  // As in load_once. It gains a few percent, so it is left to the target on which it has been tested.
-  if (once) {
-    u64 policy;
-    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-    asm volatile("cp.async.ca.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-                 "l"(policy));
-    return;
-  }
-#endif
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from));
-}
+  // As in load_once. It gains little, so it is left to the target on which it has been tested.
+  // Evicting the input first only helps if the results then fit in the cache.
+  u64 policy;
 
-template <bool once>
-DEVICE void copy_vectors(SharedTile& tile, int to, const char* from, int bytes, int apart, bool late) {
-  u32 shared = address_of(tile) + to;
-#pragma unroll 1
-  while (bytes > 0) {
-#pragma unroll
-    for (int u = 0; u < thread_work_size; ++u) {
-      if (bytes > 0 && !late) copy_vector<once>(shared, from);
-      late = false;
-      bytes -= apart;
-      shared += apart;
-      from += u32(apart);
-    }
-  }
-}
-
-DEVICE void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
-#else
-template <bool once>
-DEVICE void copy_vectors(SharedTile& tile, int to, const char* from, int bytes, int apart, bool late) {
-#pragma unroll 1
-  for (int first = late ? apart : 0; first < bytes; first += thread_work_size * apart) {
-    Wide vectors[thread_work_size] = {};
-#pragma unroll
-    for (int u = 0; u < thread_work_size; ++u) {
-      if (first + u * apart < bytes) vectors[u] = load_once<vector_bytes>(from + u32(first + u * apart));
-    }
-#pragma unroll
-    for (int u = 0; u < thread_work_size; ++u) {
-      if (first + u * apart < bytes) tile[u32(to + first + u * apart) / vector_bytes] = vectors[u];
-    }
-  }
-}
-
-DEVICE void wait_for_copies() {}
-#endif
-
-// The element at `corner` lands as far into the tile as it lies into its vector. Every thread must call it.
-template <class T>
-DEVICE void copy_box(SharedTile& tile, const Plan& plan, const Box& box, const char* corner, Span span) {
-  const Tiling& tiling = plan.tiling;
-  const Lanes lanes(tiling.copy_lane_bits);
-  const int apart = lanes.count * vector_bytes;
-  const bool near_an_end =
-      !span.holds(corner - misalignment<vector_bytes>(corner), tiling.reach + 2 * vector_bytes);
-#pragma unroll 1
-  for (int number = lanes.group; number < tiling.boxes[0].rows * box.layers; number += lanes.groups) {
-    const u32 layer = divide_small(number, tiling.rows_magic);
-    const u32 row = number - layer * tiling.boxes[0].rows;
-    if (row >= u32(box.rows)) continue;
-    const u32 start =
-        misalignment<vector_bytes>(corner) + layer * tiling.layer_pitch + row * tiling.row_pitch;
-    int skipped =
-        lanes.lane * vector_bytes - int(start % vector_bytes);  // from the row to this lane's vector
-    int end = box.width;
-    const char* from = corner + (layer * u64(tiling.layer_stride) + row * u64(tiling.row_stride));
-    if (near_an_end) {
-      // Only a lane's first and last vectors can reach outside.
-#pragma unroll 1
-      for (int last = 0; last < 2 && skipped < end; ++last) {
-        const int at = skipped + last * ((end - 1 - skipped) & -apart);
-        if (span.holds(from + at, vector_bytes)) continue;
-        tile[(start + at) / vector_bytes] = span.load_part<T, vector_bytes>(from + at);
-        skipped += last ? 0 : apart;
-        end = last ? at : end;
-      }
-    } else {
-      // The lanes start at a cache line, so that no two of their requests share a sector.
-      skipped -= misalignment<128>(from) & (apart - 1) & -vector_bytes;
-    }
-    // Evicting the input first only helps if the results then fit in the cache.
-    const bool late = skipped <= -vector_bytes;
+  DEVICE Copier(SharedTile& shared, const Plan& plan) : tile(address_of(shared)) {
     if (plan.streams_output) {
-      copy_vectors<false>(tile, start + skipped, from + skipped, end - skipped, apart, late);
+      asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(policy));
     } else {
-      copy_vectors<true>(tile, start + skipped, from + skipped, end - skipped, apart, late);
+      asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
     }
   }
-  wait_for_copies();
+
+  DEVICE void copy_line(const Share& share, int line) const {
+    // The mask changes nothing. Without it, ptxas 13.0 may fold the addition into an illegal instruction.
+    const u32 to = ((tile + share.to) & ~(vector_bytes - 1u)) + line * line_bytes;
+    const char* from = share.from + line * line_bytes;
+    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+                 "l"(policy));
+  }
+#else
+  DEVICE Copier(SharedTile& shared, const Plan&) : tile(address_of(shared)) {}
+
+  DEVICE void copy_line(const Share& share, int line) const {
+    const u32 to = tile + share.to + line * line_bytes;
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(share.from + line * line_bytes));
+  }
+#endif
+
+  DEVICE void copy(const Share& share, int width) const {
+#pragma unroll
+    for (int line = 0; line < segment_lines; ++line) {
+      if (share.is_in_row(line, width)) copy_line(share, line);
+    }
+  }
+};
+#else
+struct Copier {
+  SharedTile& tile;
+
+  DEVICE Copier(SharedTile& shared, const Plan&) : tile(shared) {}
+
+  DEVICE void copy_line(const Share& share, int line) const {
+    tile[(share.to + line * line_bytes) / vector_bytes] =
+        load_once<vector_bytes>(share.from + line * line_bytes);
+  }
+
+  DEVICE void copy(const Share& share, int width) const {
+    Wide vectors[segment_lines] = {};
+#pragma unroll
+    for (int line = 0; line < segment_lines; ++line) {
+      if (share.is_in_row(line, width))
+        vectors[line] = load_once<vector_bytes>(share.from + line * line_bytes);
+    }
+#pragma unroll
+    for (int line = 0; line < segment_lines; ++line) {
+      if (share.is_in_row(line, width))
+        tile[u32(share.to + line * line_bytes) / vector_bytes] = vectors[line];
+    }
+  }
+};
+#endif
+
+// For a box at an end of the view, where a vector may reach outside the allocation.
+template <class T>
+DEVICE void copy_carefully(SharedTile& tile, const Copier& copier, const Share& share, int width, Span span) {
+#pragma unroll 1
+  for (int line = 0; line < segment_lines; ++line) {
+    if (!share.is_in_row(line, width)) continue;
+    const char* from = share.from + line * line_bytes;
+    if (span.holds(from, vector_bytes)) {
+      copier.copy_line(share, line);
+    } else {
+      tile[(share.to + line * line_bytes) / vector_bytes] = span.load_part<T, vector_bytes>(from);
+    }
+  }
+}
+
+// This lane's share of the `number`th segment. False if the box is cut short before that row.
+DEVICE bool find_share(Share& share, const Tiling& tiling, const Box& box, const char* corner, int number) {
+  const u32 rows_before = divide_small(number, tiling.segments_magic);
+  const u32 segment = number - rows_before * tiling.segments;
+  const u32 layer = divide_small(rows_before, tiling.rows_magic);
+  const u32 row = rows_before - layer * tiling.boxes[0].rows;
+  const char* in_input = corner + (layer * u64(tiling.layer_stride) + row * u64(tiling.row_stride));
+  const int in_tile = misalignment<line_bytes>(corner) + layer * tiling.layer_pitch + row * tiling.row_pitch;
+  const int in_segment = threadIdx.x % line_lanes * vector_bytes;
+  const int along = segment * (segment_lines * line_bytes) + in_segment - misalignment<line_bytes>(in_input);
+  share = Share{computed_once(in_input + along), in_tile + along, along};
+  return row < u32(box.rows);
+}
+
+// The element at `corner` lands as far into the tile as it lies into its line.
+template <class T>
+DEVICE void start_copying(SharedTile& tile, const Plan& plan, const Box& box, const char* corner, Span span) {
+  const Tiling& tiling = plan.tiling;
+  const Copier copier(tile, plan);
+  const int segments = tiling.segments * tiling.boxes[0].rows * box.layers;
+  const int first = threadIdx.x / line_lanes, at_once = num_threads / line_lanes;
+  Share share;
+  if (span.holds(corner - misalignment<vector_bytes>(corner), tiling.reach + 2 * vector_bytes)) {
+#pragma unroll 1
+    for (int number = first; number < segments; number += at_once) {
+      if (find_share(share, tiling, box, corner, number)) copier.copy(share, box.width);
+    }
+  } else {
+#pragma unroll 1
+    for (int number = first; number < segments; number += at_once) {
+      if (find_share(share, tiling, box, corner, number))
+        copy_carefully<T>(tile, copier, share, box.width, span);
+    }
+  }
+}
+
+DEVICE void finish_copying() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
   __syncthreads();  // the box is whole
 }
 
@@ -147,7 +197,8 @@ DEVICE void copy_box(SharedTile& tile, const Plan& plan, const Box& box, const c
 DEVICE void decode_tile(SharedTile& tile, const Plan& plan) {
   if (plan.flip == 0 && ~plan.keep == 0) return;
 #pragma unroll 1
-  for (u32 at = threadIdx.x; at < u32(plan.tiling.used_bytes) / vector_bytes + 2; at += num_threads)
+  for (u32 at = threadIdx.x; at < u32(plan.tiling.used_bytes + line_bytes) / vector_bytes + 1;
+       at += num_threads)
     tile[at] = decode(plan, tile[at]);
   __syncthreads();  // the box is decoded
 }

@@ -1,7 +1,33 @@
-// Adding elements from a tile: runs of them, which lanes may share, or those at listed places.
+// Adding a tile's elements to one output, run by run. Lanes may share a run.
 #pragma once
 #include "packed.cuh"
 #include "tile_copy.cuh"
+
+// Where one of a tile's outputs has its first element in shared memory, and its result in the output.
+struct Slot {
+  int offset, position;
+};
+
+template <int n>
+DEVICE void find_slots(Slot (&slots)[n], const Tiling& tiling, const int (&numbers)[n]) {
+#pragma unroll
+  for (int g = 0; g < n; ++g)
+    slots[g] = Slot{numbers[g] * tiling.offsets.each, numbers[g] * tiling.positions.each};
+  if (tiling.kept_rank == 1) return;
+#pragma unroll
+  for (int g = 0; g < n; ++g) {
+    const int second = divide_small(numbers[g], tiling.second_magic);
+    slots[g].offset += second * tiling.offsets.second;
+    slots[g].position += second * tiling.positions.second;
+  }
+  if (tiling.kept_rank == 2) return;
+#pragma unroll
+  for (int g = 0; g < n; ++g) {
+    const int third = divide_small(numbers[g], tiling.third_magic);
+    slots[g].offset += third * tiling.offsets.third;
+    slots[g].position += third * tiling.positions.third;
+  }
+}
 
 // Narrow elements were decoded with the whole tile.
 template <class T>
@@ -22,7 +48,8 @@ struct SpacedRun {
   DEVICE void take(typename Op::Acc& acc, const Plan& plan, typename Op::Word padding) {
     typename Op::Word words[n];
 #pragma unroll
-    for (int j = 0; j < n; ++j, next += apart) words[j] = pick<typename Op::Type>(plan, next);
+    for (int j = 0; j < n; ++j) words[j] = pick<typename Op::Type>(plan, next + j * apart);
+    next += n * apart;
     Op::add(acc, words, padding, indices);
     indices.first += n * indices.step;
   }
@@ -40,14 +67,17 @@ struct SpacedRun {
   }
 };
 
-// A packed run in shared memory, read as vectors that need not be aligned.
+// A packed run in shared memory, read as vectors. Only narrow elements are worth the cost of realigning.
 template <class T>
 struct PackedRun {
+  const Plan& plan;
   TileAddress first;
   int bytes;
   Wide paddings;
 
   DEVICE Wide vector_at(int at) const {
+    if (sizeof(T) > 2) return decode(plan, load_shared_vector(first + at));
+    if (plan.tiling.reading == read_aligned) return load_shared_vector(first + at);
     const TileAddress aligned = first - first % 4 + at;
     u32 words[5];
 #pragma unroll
@@ -90,62 +120,32 @@ DEVICE void add_packed(ArgMax<T> op, typename ArgMax<T>::Acc& acc, const PackedR
   add_vector(op, acc, run.padded_at(chosen), padding, Indices{index + chosen / int(sizeof(T)), 1});
 }
 
-// A short reduction that one thread takes whole and in order. That makes argmax much simpler.
+// Adds one lane's share of the output whose first element is at `first`, and has the index `index`.
 template <class Op>
-struct InOrder {
-  typename Op::Acc acc;
-  typename Op::Word padding;
-
-  DEVICE void start(const Plan& plan, typename Op::Word first) {
-    acc = Op::identity();
-    padding = Op::padding(plan, first);
+DEVICE void add_share(typename Op::Acc& acc, const Plan& plan, const Box& box, TileAddress first, i64 index,
+                      Lanes lanes, typename Op::Word padding) {
+  typedef typename Op::Type T;
+  const Tiling& tiling = plan.tiling;
+  const Lanes along(tiling.run_lane_bits);
+  int stride = tiling.run_stride;
+  if (Op::finds_index && plan.lead.step < 0) {
+    first += (box.run - 1) * stride;
+    index -= box.run - 1;
+    stride = -stride;
   }
-
-  template <int n>
-  DEVICE void add(const typename Op::Word (&words)[n], int) {
-    Op::add(acc, words, padding, Indices{0, 0});
-  }
-
-  DEVICE void store(const Plan& plan, Output output, i64 at) const { Op::store(plan, output, at, acc); }
-};
-
-template <class T>
-struct InOrder<ArgMax<T>> {
-  typedef typename Element<T>::Word Word;
-  typename Element<T>::Value best;
-  u32 where;
-
-  DEVICE void start(const Plan&, Word) {
-    best = Element<T>::value(Element<T>::lowest);
-    where = 0;
-  }
-
-  template <int n>
-  DEVICE void add(const Word (&words)[n], int index) {
-#pragma unroll
-    for (int j = 0; j < n; ++j) {
-      const typename Element<T>::Value value = Element<T>::value(words[j]);
-      const bool better = !(value <= best) & (best == best);
-      best = better ? value : best;
-      where = better ? index + j : where;
+  const int count = (box.run - along.lane + along.count - 1) >> tiling.run_lane_bits;
+#pragma unroll 1
+  for (int fold = lanes.lane >> tiling.run_lane_bits; fold < box.folds;
+       fold += lanes.count >> tiling.run_lane_bits) {
+    const TileAddress run =
+        first + (fold * tiling.folds.each + divide_small(fold, tiling.fold_magic) * tiling.folds.second);
+    if (tiling.reading == read_singly) {
+      SpacedRun<Op> spaced = {
+          run + along.lane * stride, along.count * stride, {index + along.lane, i64(u32(along.count))}};
+      spaced.add_to(acc, plan, count, padding);
+    } else {
+      const PackedRun<T> packed = {plan, run, box.run * int(sizeof(T)), repeated<T>(padding)};
+      add_packed(Op(), acc, packed, along, padding, index);
     }
   }
-
-  DEVICE void store(const Plan&, Output output, i64 at) const { store_word<u64>(output, at, where); }
-};
-
-// A byte leaves room for its index in the same word.
-template <>
-struct InOrder<ArgMax<u8>> {
-  int best;
-
-  DEVICE void start(const Plan&, u32) { best = 0; }
-
-  template <int n>
-  DEVICE void add(const u32 (&words)[n], int index) {
-#pragma unroll
-    for (int j = 0; j < n; ++j) best = larger(best, int(words[j]) * 256 - (index + j));
-  }
-
-  DEVICE void store(const Plan&, Output output, i64 at) const { store_word<u64>(output, at, u8(-best)); }
-};
+}

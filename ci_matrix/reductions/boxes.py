@@ -8,19 +8,26 @@ from typing import NamedTuple
 
 from ci_matrix.reductions.layout import Axis, Layout
 from ci_matrix.reductions.plans import (
+    NARROW_LIMIT,
     Box,
     Jumps,
     Plan,
+    Reading,
     Tiling,
     ceil_div,
-    ceil_power_of_two,
-    divide_small,
     division_magic,
-    floor_power_of_two,
     log2,
     round_up,
 )
-from ci_matrix.reductions.source import MAX_LISTED, NUM_THREADS, TILE_BYTES, VECTOR_BYTES, WARP_SIZE
+from ci_matrix.reductions.source import (
+    LINE_BYTES,
+    MAX_LISTED,
+    NUM_THREADS,
+    SEGMENT_BYTES,
+    TILE_BYTES,
+    VECTOR_BYTES,
+    WARP_SIZE,
+)
 
 LARGEST_GAP = 64  # memory is fetched in pieces of this size, so skipping less saves nothing
 _MAX_AXES = 3  # of each kind in a box
@@ -66,13 +73,14 @@ def tiles(layout: Layout, max_outputs: int | None = None, room: int = TILE_BYTES
     else:
         kept = _grow(layout.kept, min(max_outputs, NUM_THREADS), fits)
         reduced = _grow(layout.reduced, _MAX_ELEMENTS, lambda sides: fits([*kept, *sides]))
-    return _plan(layout, kept, reduced)
+    plan = _plan(layout, kept, reduced)
+    return plan if plan.items < NARROW_LIMIT else None  # the kernel counts its boxes in 31 bits
 
 
-def with_lanes(plan: Plan, lanes: int, run_lanes: int, *, packed: bool = False) -> Plan:
-    """`run_lanes` of an output's lanes share each run. If `packed`, they read it as vectors."""
+def with_lanes(plan: Plan, lanes: int, run_lanes: int) -> Plan:
+    """`run_lanes` of an output's lanes share each run."""
     assert plan.tiling
-    tiling = replace(plan.tiling, run_lane_bits=log2(run_lanes), packed=packed)
+    tiling = replace(plan.tiling, run_lane_bits=log2(run_lanes))
     return replace(plan, lanes=lanes, tiling=tiling)
 
 
@@ -85,8 +93,7 @@ def as_listed(plan: Plan) -> Plan | None:
         return None
     places = []
     for fold in range(box.folds):
-        wraps = divide_small(fold, tiling.fold_magic)
-        run_start = fold * tiling.folds.each + wraps * tiling.folds.second
+        run_start = tiling.fold_offset(fold)
         places += [run_start + element * tiling.run_stride for element in range(box.run)]
     if plan.lead.step < 0:
         places.reverse()
@@ -94,12 +101,19 @@ def as_listed(plan: Plan) -> Plan | None:
     return replace(plan, tiling=listed)
 
 
-def can_pack(plan: Plan, layout: Layout) -> bool:
-    """Whether the plan's runs can be read as vectors, which pays only for narrow elements."""
+def as_packed(plan: Plan, layout: Layout) -> Plan | None:
+    """The plan with its runs read as vectors, if they can be. Realigning pays only for narrow elements."""
     assert plan.tiling
     is_contiguous = plan.tiling.run_stride == layout.itemsize
     is_reversed = plan.lead.step < 0
-    return layout.itemsize <= 2 and is_contiguous and not is_reversed
+    if not is_contiguous or is_reversed:
+        return None
+    between_runs = [axis.stride for axis in (*layout.reduced[1:], *layout.kept, plan.lead) if axis.size > 1]
+    is_aligned = layout.worst_misalignment(between_runs) == 0
+    if not is_aligned and layout.itemsize > 2:
+        return None
+    reading = Reading.ALIGNED if is_aligned else Reading.PACKED
+    return replace(plan, tiling=replace(plan.tiling, reading=reading))
 
 
 def _grow(axes: Sequence[Axis], max_elements: int, fits: Callable[[list[_Side]], bool]) -> list[_Side]:
@@ -154,12 +168,9 @@ def _place(sides: Sequence[_Side], layout: Layout) -> _Placement | None:
 
 
 def _pitch(stride: int, width: int) -> int:
-    """It equals the stride modulo the vector size, and leaves no vector in two rows at any alignment."""
+    """It equals the stride modulo a cache line, and leaves no vector in two rows at any alignment."""
     least = width + VECTOR_BYTES - 1
-    pitch = least + (stride - least) % VECTOR_BYTES
-    if pitch % (2 * VECTOR_BYTES) == 0:
-        pitch += VECTOR_BYTES  # An odd number of vectors avoids bank conflicts.
-    return pitch
+    return least + (stride - least) % LINE_BYTES
 
 
 def _plan(layout: Layout, kept: list[_Side], reduced: list[_Side]) -> Plan:
@@ -215,6 +226,7 @@ def _tiling(layout: Layout, kept: list[_Side], reduced: list[_Side]) -> Tiling:
     row_stride, layer_stride = _pair(row_strides, missing=0)
     row_pitch, layer_pitch = _pair(placement.pitches, missing=0)
     folds = [sides[number] for number in fold_sides]
+    segments = ceil_div(whole.width + LINE_BYTES - 1, SEGMENT_BYTES)  # a row may start anywhere in a line
     return Tiling(
         boxes=(whole, box(tile_side), box(piece_side), box(tile_side, piece_side)),
         reach=layout.itemsize + sum((side.extent - 1) * side.axis.stride for side in sides),
@@ -223,7 +235,8 @@ def _tiling(layout: Layout, kept: list[_Side], reduced: list[_Side]) -> Tiling:
         row_pitch=row_pitch,
         layer_pitch=layer_pitch,
         rows_magic=division_magic(whole.rows),
-        copy_lane_bits=log2(_copy_lanes(whole)),
+        segments=segments,
+        segments_magic=division_magic(segments),
         used_bytes=placement.used_bytes,
         kept_rank=kept_rank,
         second_magic=division_magic(_elements(kept[:1])),
@@ -253,15 +266,6 @@ def _loop_order(sides: Sequence[_Side], kept_rank: int, itemsize: int) -> list[i
     longest = max(numbers, key=lambda number: sides[number].extent)
     numbers.remove(longest)
     return [longest, *numbers]
-
-
-def _copy_lanes(box: Box) -> int:
-    """Few lanes for a row share the work of finding it, but together they should read whole lines."""
-    vectors = ceil_div(box.width, VECTOR_BYTES)
-    limit = WARP_SIZE if vectors >= 4 * WARP_SIZE else 8
-    for_whole_lines = min(ceil_power_of_two(vectors), limit)
-    threads_per_row = floor_power_of_two(NUM_THREADS // (box.rows * box.layers))
-    return max(for_whole_lines, threads_per_row)
 
 
 def _jumps(sides: Sequence[_Side], strides: Sequence[int]) -> Jumps:

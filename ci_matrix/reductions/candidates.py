@@ -6,9 +6,17 @@ from dataclasses import replace
 
 from ci_matrix.reductions import boxes, walks
 from ci_matrix.reductions.layout import SINGLE, Layout
-from ci_matrix.reductions.plans import MAX_TILES, Plan, ceil_div, ceil_power_of_two, floor_power_of_two
+from ci_matrix.reductions.plans import (
+    MAX_SPLITS,
+    MAX_TILES,
+    Plan,
+    Reading,
+    ceil_div,
+    ceil_power_of_two,
+    floor_power_of_two,
+)
 from ci_matrix.reductions.source import (
-    MAX_SPLIT_BLOCKS,
+    MAX_SPLIT_TILES,
     NUM_THREADS,
     TILE_BYTES,
     VECTOR_BYTES,
@@ -17,9 +25,11 @@ from ci_matrix.reductions.source import (
 )
 
 _COLUMN_TILE_BYTES = (120, 240, 256, 480, 512, 1000, 1024, 2048, 4096)
-_WAVES = (1, 2, 4, 12, 24)
+_WAVES = (1, 2, 4, 8, 16, 32)
 _MIN_BOX_BYTES = 4096
-_MAX_WORKSPACE_BYTES = 64 * 2**20
+_MIN_PACKED_BYTES = 5
+_MIN_BYTES_FOR_TWO_LAUNCHES = 32 * 2**20  # less is read in the time that the host takes to make a launch
+MAX_WORKSPACE_BYTES = 64 * 2**20
 
 
 def candidates(layout: Layout, operation: str, multiprocessors: int) -> Iterator[Plan]:
@@ -36,7 +46,7 @@ def candidates(layout: Layout, operation: str, multiprocessors: int) -> Iterator
     launchable = [plan for plan in plans if plan.tiles <= MAX_TILES]
     for plan in launchable or plans:
         blocks_per_wave = multiprocessors * resident_blocks(plan.walk, operation, layout.itemsize)
-        yield from _split_choices(plan, blocks_per_wave)
+        yield from _split_choices(plan, blocks_per_wave, layout)
 
 
 def _lanes_follow_reduction(layout: Layout) -> bool:
@@ -92,10 +102,20 @@ def _tiles(layout: Layout, multiprocessors: int) -> Iterator[Plan]:
         plan = boxes.tiles(layout, max_outputs, room)
         if not plan or not plan.tiling:
             continue
-        geometry = (plan.tile_outputs, plan.tiling.whole)
-        if geometry not in seen:
-            seen.add(geometry)
-            yield from _lane_choices(plan, layout, in_pieces=max_outputs is not None)
+        in_pieces = max_outputs is not None
+        # Short reductions leave such a box nearly empty. One with no limit on its outputs does better.
+        if in_pieces and plan.items == 1 and plan.tiling.used_bytes < room // 4:
+            continue
+        box = plan.tiling.whole
+        if (plan.tile_outputs, box) in seen:
+            continue
+        seen.add((plan.tile_outputs, box))
+        yield from _lane_choices(plan, in_pieces=in_pieces)
+        if listed := boxes.as_listed(plan):
+            yield listed
+        is_worth_packing = box.run * layout.itemsize >= _MIN_PACKED_BYTES
+        if is_worth_packing and (packed := boxes.as_packed(plan, layout)):
+            yield from _lane_choices(packed, in_pieces=in_pieces)
 
 
 def _box_limits(layout: Layout, multiprocessors: int) -> list[tuple[int | None, int]]:
@@ -113,36 +133,33 @@ def _box_limits(layout: Layout, multiprocessors: int) -> list[tuple[int | None, 
     return [*whole, *in_pieces]
 
 
-def _lane_choices(plan: Plan, layout: Layout, *, in_pieces: bool) -> Iterator[Plan]:
+def _lane_choices(plan: Plan, *, in_pieces: bool) -> Iterator[Plan]:
     """How the threads may share a box."""
-    assert plan.tiling
-    if listed := boxes.as_listed(plan):
-        yield listed
-
-    box = plan.tiling.whole
+    tiling = plan.tiling
+    assert tiling
+    box = tiling.whole
     runs = ceil_power_of_two(box.folds)
     filling = floor_power_of_two(NUM_THREADS // plan.tile_outputs)  # with these lanes, no thread is idle
     wanted_lanes = [max(filling // 2, 1), filling]
     if not in_pieces:
         wanted_lanes += [2 * filling, 4 * filling]
 
-    # A run is read by elements, or packed into vectors. Each way has work for so many lanes.
-    ways_to_read = [(False, floor_power_of_two(box.run // 2))]
-    if boxes.can_pack(plan, layout) and box.run > 4:
-        vectors = ceil_div(box.run * layout.itemsize, VECTOR_BYTES)
-        ways_to_read.append((True, ceil_power_of_two(vectors)))
+    # A run has work for so many lanes.
+    if tiling.reading == Reading.SINGLY:
+        max_run_lanes = floor_power_of_two(box.run // 2)
+    else:
+        max_run_lanes = ceil_power_of_two(ceil_div(box.run * tiling.run_stride, VECTOR_BYTES))
 
-    for packed, max_run_lanes in ways_to_read:
-        max_lanes = min(max_run_lanes * runs, NUM_THREADS)
-        for lanes in sorted({min(wanted, max_lanes) for wanted in wanted_lanes}):
-            min_run_lanes = max(lanes // runs, 1)
-            wanted_run_lanes = (max_run_lanes, max_run_lanes // 16, 1)
-            possible = {min(max(wanted, min_run_lanes), lanes) for wanted in wanted_run_lanes}
-            for run_lanes in sorted(possible):
-                yield boxes.with_lanes(plan, lanes, run_lanes, packed=packed)
+    max_lanes = min(max_run_lanes * runs, NUM_THREADS)
+    for lanes in sorted({min(wanted, max_lanes) for wanted in wanted_lanes}):
+        min_run_lanes = max(lanes // runs, 1)
+        wanted_run_lanes = (max_run_lanes, max_run_lanes // 4, max_run_lanes // 16, 1)
+        possible = {min(max(wanted, min_run_lanes), lanes) for wanted in wanted_run_lanes}
+        for run_lanes in sorted(possible):
+            yield boxes.with_lanes(plan, lanes, run_lanes)
 
 
-def _split_choices(plan: Plan, blocks_per_wave: int) -> list[Plan]:
+def _split_choices(plan: Plan, blocks_per_wave: int, layout: Layout) -> list[Plan]:
     """Enough blocks for one wave on the GPU or for several. A short reduction may also stay whole."""
     min_blocks = plan.tiles * plan.split_unit
     passes = plan.passes // plan.split_unit
@@ -152,10 +169,12 @@ def _split_choices(plan: Plan, blocks_per_wave: int) -> list[Plan]:
         factors.add(max(min(filling, passes), 1))
     if passes * min_blocks < blocks_per_wave:
         factors |= {1, max(passes // 4, 1)}
-    choices = [replace(plan, splits=factor * plan.split_unit) for factor in sorted(factors)]
+    is_large = layout.element_bytes >= _MIN_BYTES_FOR_TWO_LAUNCHES
+    counts = [factor * plan.split_unit for factor in sorted(factors)]
+    choices = [replace(plan, splits=count, two_launches=is_large and count > 1) for count in counts]
     return [choice for choice in choices if _fits_the_workspace(choice)] or [plan]
 
 
 def _fits_the_workspace(plan: Plan) -> bool:
-    has_enough_counters = plan.splits == 1 or plan.tiles * plan.splits <= MAX_SPLIT_BLOCKS
-    return has_enough_counters and plan.workspace_bytes <= _MAX_WORKSPACE_BYTES
+    has_enough_counters = plan.splits == 1 or plan.tiles <= MAX_SPLIT_TILES
+    return has_enough_counters and plan.splits <= MAX_SPLITS and plan.workspace_bytes <= MAX_WORKSPACE_BYTES

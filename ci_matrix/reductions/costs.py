@@ -1,8 +1,10 @@
 """How long a plan should take: counts of what it does, times weights that were fitted on an H100.
 
-Three things bound a launch: the memory's bandwidth, a multiprocessor's rate of instructions, and the time
-that one block waits for its own steps. They overlap, so about the largest counts. The start and the end of
-the launch come on top. benchmarks/kernel_planner.py fits the weights again after a change to the kernels.
+Four things bound a launch: the memory's bandwidth, a multiprocessor's rate of instructions, that of its
+shared memory, and the time that one block waits for its own steps. They overlap, so about the largest counts.
+The start and the end of the launch come on top.
+
+benchmarks/kernel_planner.py fits the weights again after a change to the kernels.
 """
 
 import functools
@@ -13,8 +15,9 @@ from pathlib import Path
 
 from ci_matrix.reductions.boxes import LARGEST_GAP
 from ci_matrix.reductions.layout import Layout
-from ci_matrix.reductions.plans import Plan, Tiling, ceil_div, divide_small, log2
+from ci_matrix.reductions.plans import Plan, Reading, Tiling, ceil_div, log2
 from ci_matrix.reductions.source import (
+    LINE_BYTES,
     NUM_THREADS,
     THREAD_WORK_SIZE,
     VECTOR_BYTES,
@@ -24,11 +27,12 @@ from ci_matrix.reductions.source import (
 
 Counts = dict[str, float]
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
-BOUNDS = ("memory", "issue", "waiting")
-OVERLAP = 3  # the bounds are combined as a norm of this order
+BOUNDS = ("memory", "issue", "shared", "waiting")
+OVERLAP = 4  # the bounds are combined as a norm of this order
 _WARPS = NUM_THREADS // WARP_SIZE
 _BANK_BYTES = 4
-_LINE_BYTES = 128
+_WAYS = {Reading.SINGLY: "spaced", Reading.PACKED: "packed", Reading.ALIGNED: "aligned"}
+_SEGMENTS_PER_WARP = WARP_SIZE * VECTOR_BYTES // LINE_BYTES
 
 
 def microseconds(counts: dict[str, Counts]) -> float:
@@ -56,7 +60,7 @@ def count_work(plan: Plan, layout: Layout, operation: str, multiprocessors: int)
     blocks_per_wave = multiprocessors * resident_blocks(walk, operation, layout.itemsize)
     waves = blocks / blocks_per_wave
     passes = ceil_div(plan.passes, plan.splits)
-    kind = operation if operation in ("ArgMax", "Moments") else "plain"
+    kind = _kind(operation, layout.itemsize)
     if plan.tiling:
         per_block, warps = _count_tiles_block(plan, plan.tiling, layout, kind)
     else:
@@ -67,15 +71,16 @@ def count_work(plan: Plan, layout: Layout, operation: str, multiprocessors: int)
     filled = layout.outputs / (plan.tiles * plan.tile_outputs)
     busy_blocks = ceil_div(blocks, multiprocessors) * (1 + filled) / 2
     issue = {name: busy_blocks * count for name, count in per_block.items()}
+    shared = {name: count for name, count in issue.items() if "wavefront" in name or "shuffle" in name}
 
     blocks_in_a_row = max(waves, 1)
-    waiting = {f"{walk} pass": blocks_in_a_row * passes, f"{walk} block": blocks_in_a_row}
+    waiting = {}
     for name, count in per_block.items():
-        if "element" in name:
-            waiting[name] = blocks_in_a_row * count / warps
+        sharing_warps = warps if "element" in name else _WARPS
+        waiting[name] = blocks_in_a_row * count / sharing_warps
 
     input_bytes = layout.element_bytes / multiprocessors
-    result_itemsize = 8 if kind == "ArgMax" else layout.itemsize
+    result_itemsize = 8 if operation == "ArgMax" else layout.itemsize
     partial_results = blocks * plan.tile_outputs if plan.splits > 1 else 0
     memory = {
         f"{walk} byte": input_bytes,
@@ -88,10 +93,10 @@ def count_work(plan: Plan, layout: Layout, operation: str, multiprocessors: int)
     ends = {
         walk: 1.0,
         f"{walk} last wave": input_bytes / blocks_in_a_row,
-        "unfilled wave": unfilled * passes,
+        f"{walk} unfilled wave": unfilled * passes,
         **_count_combining(plan),
     }
-    return {"memory": memory, "issue": issue, "waiting": waiting, "ends": ends}
+    return {"memory": memory, "issue": issue, "shared": shared, "waiting": waiting, "ends": ends}
 
 
 def _count_direct_block(plan: Plan, layout: Layout, kind: str) -> Counts:
@@ -106,7 +111,7 @@ def _count_direct_block(plan: Plan, layout: Layout, kind: str) -> Counts:
     counts = {
         f"{walk} block": _WARPS,
         f"{walk} pass": loads,
-        f"{walk} {kind} element": loads * elements_per_load * _element_cost(layout, kind),
+        f"{walk} {kind} element": loads * elements_per_load,
         f"{walk} axis": loads * len(plan.reduced) + _WARPS * outer_kept_axes,
         f"{kind} shuffle": _WARPS * log2(plan.lanes),
         f"{kind} store": max(storing_warps, 1),
@@ -129,60 +134,64 @@ def _count_tiles_block(plan: Plan, tiling: Tiling, layout: Layout, kind: str) ->
     """The same for the tiles walk, and how many warps share the elements."""
     box = tiling.whole
     boxes = plan.items / plan.splits
-    copy_lanes = 1 << tiling.copy_lane_bits
-    rows = ceil_div(box.rows * box.layers * copy_lanes, WARP_SIZE)
-    bytes_per_copy = copy_lanes * THREAD_WORK_SIZE * VECTOR_BYTES
-    copies = rows * ceil_div(box.width + 64, bytes_per_copy)
+    segments = box.rows * box.layers * tiling.segments
     counts: Counts = {
         "tiles block": _WARPS,
         "tiles pass": _WARPS * boxes,
-        "tiles row": boxes * rows,
-        "tiles copy": boxes * copies,
+        "tiles segment": boxes * ceil_div(segments, _SEGMENTS_PER_WARP),
     }
 
     groups = ceil_div(plan.tile_outputs * plan.lanes, WARP_SIZE)  # each is a warp's worth of lanes
     if tiling.listed:
         way = "listed"
-        groups_per_round = 2 if kind == "Moments" else 4
+        groups_per_round = 2 if kind == "wide squares" else 4
         rounds = ceil_div(groups, groups_per_round)
         warps = rounds / ceil_div(rounds, _WARPS) * groups_per_round
         reads = float(rounds * groups_per_round * tiling.listed)
         counts[f"{kind} listed store"] = rounds * groups_per_round
     else:
-        way = "packed" if tiling.packed else "spaced"
+        way = _WAYS[tiling.reading]
         run_lanes = 1 << tiling.run_lane_bits
         runs_at_once = plan.lanes // run_lanes
         runs = boxes * groups * ceil_div(box.folds, runs_at_once)
-        reads_per_run = ceil_div(box.run * layout.itemsize, VECTOR_BYTES) if tiling.packed else box.run
+        vectors_per_run = ceil_div(box.run * layout.itemsize, VECTOR_BYTES)
+        reads_per_run = box.run if tiling.reading == Reading.SINGLY else vectors_per_run
         warps = groups / ceil_div(groups, _WARPS)
         reads = runs * ceil_div(reads_per_run, run_lanes)
         counts[f"{way} {kind} element run"] = runs
         counts["tiles output"] = boxes * groups
         counts[f"{kind} store"] = groups
         counts[f"{kind} shuffle"] = groups * log2(plan.lanes)
-    counts[f"{way} {kind} element"] = reads * _element_cost(layout, kind)
-    words_per_read = 5 if tiling.packed else 1
-    counts["element bank conflict"] = reads * words_per_read * (_bank_conflicts(plan, tiling) - 1)
+    counts[f"{way} {kind} element"] = reads
+    loads_per_read = 5 if tiling.reading == Reading.PACKED else 1
+    counts["element wavefront"] = reads * loads_per_read * _bank_conflicts(plan, tiling)
+    counts["copy wavefront"] = boxes * tiling.used_bytes / LINE_BYTES
     return counts, warps
 
 
-def _element_cost(layout: Layout, kind: str) -> float:
-    """Variances of 64-bit elements are summed in pairs of doubles."""
-    return 3 if kind == "Moments" and layout.itemsize == 8 else 1
+def _kind(operation: str, itemsize: int) -> str:
+    """Operations of one kind cost about the same for each element."""
+    if operation in ("Moments", "Norm") and itemsize == 8:
+        return "wide squares"
+    if operation == "Moments":
+        return "byte squares" if itemsize == 1 else "squares"
+    if operation == "ArgMax":
+        return "byte index" if itemsize == 1 else "index"
+    return "byte" if itemsize == 1 else "plain"
 
 
 def _bank_conflicts(plan: Plan, tiling: Tiling) -> int:
     """The most words that one load of a warp wants from one bank of shared memory."""
     run_lanes = 1 << tiling.run_lane_bits
-    step = VECTOR_BYTES if tiling.packed else tiling.run_stride
-    words = set()
+    step = tiling.run_stride if tiling.reading == Reading.SINGLY else VECTOR_BYTES
+    words_per_load = VECTOR_BYTES // _BANK_BYTES if tiling.reading == Reading.ALIGNED else 1
+    words: set[int] = set()
     for thread in range(min(WARP_SIZE, plan.tile_outputs * plan.lanes)):
         output, lane = divmod(thread, plan.lanes)
         fold, along = divmod(lane, run_lanes)
-        wraps = divide_small(output, tiling.second_magic)
-        output_start = output * tiling.offsets.each + wraps * tiling.offsets.second
-        address = output_start + fold * tiling.folds.each + along * step
-        words.add(address // _BANK_BYTES)
+        address = tiling.output_offset(output) + tiling.fold_offset(fold) + along * step
+        first_word = address // _BANK_BYTES
+        words.update(range(first_word, first_word + words_per_load))
     words_per_bank = Counter(word % WARP_SIZE for word in words)
     return max(words_per_bank.values())
 
@@ -213,7 +222,7 @@ def _count_stretches(plan: Plan, layout: Layout, multiprocessors: int) -> Counts
         else:
             bytes_read = layout.elements * _bytes_per_single_read(layout)
 
-    is_aligned = plan.walk != "strided" and math.gcd(width, pitch) % _LINE_BYTES == 0
+    is_aligned = plan.walk != "strided" and math.gcd(width, pitch) % LINE_BYTES == 0
     name = "aligned stretch" if is_aligned else "stretch"
     skipped = max(min(bytes_read, layout.span) - layout.element_bytes, 0)
     return {
@@ -233,6 +242,13 @@ def _count_combining(plan: Plan) -> Counts:
     """The work of putting the splits' results together."""
     if plan.splits == 1:
         return {}
-    levels = 1 if plan.fan_in >= plan.splits else 2
-    partial_results = levels * plan.fan_in * plan.tile_outputs
-    return {"level": levels, "partial result": partial_results / NUM_THREADS}
+    loads_per_lane = ceil_div(plan.splits, plan.finish_lanes)
+    if plan.two_launches:
+        partial_results = plan.outputs * plan.splits
+        return {
+            "second launch": 1,
+            "second launch load": loads_per_lane,
+            "second launch result": partial_results,
+        }
+    rounds = ceil_div(plan.tile_outputs * plan.finish_lanes, NUM_THREADS)
+    return {"last block": 1, "last block load": rounds * loads_per_lane, "last block round": rounds}

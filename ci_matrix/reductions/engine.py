@@ -200,9 +200,8 @@ class Engine:
         repeats_matter = method.operation not in ("Max", "ArgMax")
         layout = lay_out(view, axes, indexed=indexed, repeats_matter=repeats_matter)
         plan = self._planner(layout, method.operation, self.backend.multiprocessors)
-        kernel = Kernel(plan.walk, method.operation, method.element)
-        packed_plan = plan.pack(method, count, layout.span)
-        launch = self.backend.launcher(kernel, (plan.tiles, plan.splits), packed_plan)
+        launches = plan.launches(method, count, layout.span)
+        launch = _one_after_another([self.backend.launcher(*each) for each in launches])
         return replace(call, launch=launch, offset=layout.offset, workspace_bytes=plan.workspace_bytes)
 
     def _prepare_scaling(
@@ -235,6 +234,15 @@ class Engine:
             dtype=self.backend.type_named(written),
             wanted=self.backend.type_named(wanted),
         )
+
+
+def _one_after_another(launchers: Sequence[Launcher]) -> Launcher:
+    def launch_all(address: int, output: Array, workspace: Array) -> None:
+        for launch in launchers:
+            launch(address, output, workspace)
+
+    # Each further call in Python shows in a small reduction.
+    return launchers[0] if len(launchers) == 1 else launch_all
 
 
 def _transposed(values: Sequence[int], order: tuple[int, ...] | None) -> tuple[int, ...]:

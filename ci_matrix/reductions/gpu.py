@@ -90,7 +90,7 @@ class GpuBackend(NumpyLike):
     def raw_launcher(self, kernel: Kernel, grid: tuple[int, int], plan: bytes) -> RawLauncher:
         with self._loading:
             function = self._function(kernel).ptr
-        return raw_launcher(kernel.name, function, grid, plan, self._arguments)
+        return raw_launcher(kernel, function, grid, plan, self._arguments)
 
     def _load(self, kernel: Kernel) -> Any:
         path = self._code_for(kernel)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from cupy.cuda import driver, runtime
 
 from ci_matrix.errors import FailureError
-from ci_matrix.reductions.source import NUM_THREADS
+from ci_matrix.reductions.source import NUM_THREADS, PARTIALS, Kernel
 from ci_matrix.system.driver import open_driver
 
 # It takes a stream, and the addresses of the input, the output and the workspace.
@@ -51,9 +51,10 @@ class Arguments(threading.local):
 
 
 def raw_launcher(
-    name: str, function: int, grid: tuple[int, int], plan: bytes, room: Arguments
+    kernel: Kernel, function: int, grid: tuple[int, int], plan: bytes, room: Arguments
 ) -> RawLauncher:
     """Both launchers are written out, since each further call in Python shows in a small reduction."""
+    name = kernel.name
     tiles, splits = grid
     plan_buffer = ctypes.create_string_buffer(plan)
 
@@ -65,7 +66,8 @@ def raw_launcher(
         except driver.CUDADriverError as error:
             raise FailureError(f"kernel {name} could not be launched: {error}") from error
 
-    if tiles * splits < _FEWEST_BLOCKS_TO_OVERLAP or not can_overlap(function):
+    is_small_call = tiles * splits < _FEWEST_BLOCKS_TO_OVERLAP and kernel.walk != PARTIALS
+    if is_small_call or not can_overlap(function):
         return launch_plainly
     launch_kernel = open_driver().cuLaunchKernelEx
     launch_kernel.argtypes = [ctypes.c_void_p] * 4
@@ -85,7 +87,7 @@ def raw_launcher(
 
 
 def can_overlap(function: int) -> bool:
-    """Only code that was compiled for Hopper or later waits for the kernel before it: see kernels.cuh."""
+    """Only code that was compiled for Hopper or later waits for the kernel before it: see overlap.cuh."""
     if runtime.driverGetVersion() < _FIRST_DRIVER_TO_CAPTURE_OVERLAP:
         return False
     return bool(driver.funcGetAttribute(_PTX_VERSION, function) >= 90)

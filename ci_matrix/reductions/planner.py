@@ -12,16 +12,11 @@
     wave    as many blocks as the GPU runs at once
 """
 
-from dataclasses import replace
-
 from ci_matrix.reductions.candidates import candidates
 from ci_matrix.reductions.costs import count_work, microseconds
 from ci_matrix.reductions.layout import Layout
 from ci_matrix.reductions.plans import Plan
-from ci_matrix.reductions.source import PREFETCHING_BLOCKS
-
-_PREFETCHED_BYTES = 10 * 2**20  # about what memory delivers between two launches
-_MIN_DENSITY_TO_PREFETCH = 0.6  # the share of a view's span that its elements fill
+from ci_matrix.reductions.prefetching import with_prefetch
 
 
 def plan_reduction(layout: Layout, operation: str, multiprocessors: int) -> Plan:
@@ -31,12 +26,3 @@ def plan_reduction(layout: Layout, operation: str, multiprocessors: int) -> Plan
     plans = list(candidates(layout, operation, multiprocessors))
     quickest = min(plans, key=expected_time) if len(plans) > 1 else plans[0]
     return with_prefetch(quickest, layout)
-
-
-def with_prefetch(plan: Plan, layout: Layout) -> Plan:
-    """The start of a large view is fetched early, gaps and all, so it must have few. See overlap.cuh."""
-    is_small = layout.span < 2 * _PREFETCHED_BYTES
-    is_sparse = layout.element_bytes < _MIN_DENSITY_TO_PREFETCH * layout.span
-    if is_small or is_sparse:
-        return plan
-    return replace(plan, prefetch_bytes=_PREFETCHED_BYTES // PREFETCHING_BLOCKS)

@@ -1,19 +1,22 @@
 """A launch: its grid, and the argument that its kernel reads."""
 
+import enum
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ci_matrix.errors import InputError
 from ci_matrix.reductions.layout import SINGLE, Axis
 from ci_matrix.reductions.methods import Method, itemsize
-from ci_matrix.reductions.source import MAX_DIMS, MAX_SPLIT_BLOCKS, NUM_THREADS, struct_type
+from ci_matrix.reductions.source import MAX_DIMS, MAX_SPLIT_TILES, NUM_THREADS, PARTIALS, Kernel, struct_type
 
 MAX_TILES = 2**31 - 1
+MAX_SPLITS = 2**16 - 1
 NARROW_LIMIT = 2**31 - 2**20  # for counting in 31 bits, with room for the threads past the end
 CACHED_OUTPUT_BYTES = 24 * 2**20
-COUNTER_BYTES = 4 * MAX_SPLIT_BLOCKS  # a workspace starts with a counter for each block
+COUNTER_BYTES = 4 * MAX_SPLIT_TILES  # a workspace starts with a counter for each tile
 _LARGEST_ACCUMULATOR_BYTES = 32
+_PARTIAL_RESULTS_PER_LANE = 4
 
 
 class Box(NamedTuple):
@@ -34,6 +37,14 @@ class Jumps(NamedTuple):
     third: int = 0
 
 
+class Reading(enum.IntEnum):
+    """See `Reading` in plan.cuh."""
+
+    SINGLY = 0
+    PACKED = 1
+    ALIGNED = 2
+
+
 @dataclass(frozen=True)
 class Tiling:
     """See `Tiling` in plan.cuh."""
@@ -45,7 +56,8 @@ class Tiling:
     row_pitch: int
     layer_pitch: int
     rows_magic: int
-    copy_lane_bits: int
+    segments: int
+    segments_magic: int
     used_bytes: int
     kept_rank: int
     second_magic: int
@@ -56,13 +68,40 @@ class Tiling:
     fold_magic: int
     folds: Jumps
     run_lane_bits: int = 0
-    packed: bool = False
+    reading: Reading = Reading.SINGLY
     listed: int = 0
     places: tuple[int, ...] = ()
 
     @property
     def whole(self) -> Box:
         return self.boxes[0]
+
+    def output_offset(self, output: int) -> int:
+        """Bytes from the box's corner to an output's first element, in shared memory."""
+        second = divide_small(output, self.second_magic)
+        third = divide_small(output, self.third_magic)
+        return output * self.offsets.each + second * self.offsets.second + third * self.offsets.third
+
+    def fold_offset(self, fold: int) -> int:
+        """Bytes from an output's first element to one of its runs."""
+        second = divide_small(fold, self.fold_magic)
+        return fold * self.folds.each + second * self.folds.second
+
+
+class Prefetch(NamedTuple):
+    """See `Prefetch` in plan.cuh."""
+
+    blocks: int = 0
+    pieces: int = 0
+    bytes: int = 0
+    spread: int = 1
+    axes: tuple[Axis, ...] = ()
+
+
+class Launch(NamedTuple):
+    kernel: Kernel
+    grid: tuple[int, int]
+    plan: bytes
 
 
 @dataclass(frozen=True)
@@ -77,6 +116,7 @@ class Plan:
     fold: Axis = SINGLE
     splits: int = 1  # the grid's height: blocks that share their outputs
     split_unit: int = 1  # the splits must be a multiple of this
+    two_launches: bool = False  # the second combines the splits
     lanes: int = 1  # threads that share an output
     tile_outputs: int = 1
     tiles_across: int = 1
@@ -88,7 +128,7 @@ class Plan:
     first_index: int = 0
     first_output: int = 0
     tiling: Tiling | None = None
-    prefetch_bytes: int = 0
+    prefetch: Prefetch = field(default_factory=Prefetch)
 
     def __post_init__(self) -> None:
         if len(self.reduced) + len(self.kept) > MAX_DIMS:
@@ -100,26 +140,41 @@ class Plan:
         return ceil_div(self.items, self.lanes) if self.walk in ("rows", "strided") else self.items
 
     @property
-    def fan_in(self) -> int:
-        """One block combines all the splits if it can do so in a few loads; else there are two levels."""
-        if self.splits * self.tile_outputs <= 16 * NUM_THREADS:
-            return max(self.splits, 2)
-        square_root = math.isqrt(self.splits - 1) + 1
-        return max(square_root, 2)
+    def outputs(self) -> int:
+        return math.prod(axis.size for axis in self.kept)
+
+    @property
+    def finish_lanes(self) -> int:
+        """The threads that share an output when the splits are combined."""
+        if self.two_launches:
+            return min(ceil_power_of_two(self.splits // _PARTIAL_RESULTS_PER_LANE), NUM_THREADS)
+        threads_per_output = floor_power_of_two(NUM_THREADS // self.tile_outputs)
+        return min(threads_per_output, ceil_power_of_two(self.splits))
+
+    @property
+    def finish_groups(self) -> int:
+        """Each holds the outputs that a block combines at once. See `Partials` in splits.cuh."""
+        return ceil_div(self.outputs, NUM_THREADS // self.finish_lanes)
 
     @property
     def workspace_bytes(self) -> int:
         if self.splits <= 1:
             return 0
-        partial_results = self.tiles * self.splits * self.tile_outputs
+        partial_results = self.finish_groups * (NUM_THREADS // self.finish_lanes) * self.splits
         return COUNTER_BYTES + partial_results * _LARGEST_ACCUMULATOR_BYTES
+
+    def launches(self, method: Method, count: int, span: int) -> list[Launch]:
+        walk = Kernel(self.walk, method.operation, method.element)
+        first = Launch(walk, (self.tiles, self.splits), self.pack(method, count, span))
+        if not self.two_launches:
+            return [first]
+        combining = replace(self, prefetch=Prefetch()).pack(method, count)
+        return [first, Launch(replace(walk, walk=PARTIALS), (self.finish_groups, 1), combining)]
 
     def pack(self, method: Method, count: int, span: int = 0) -> bytes:
         if self.tiles > MAX_TILES:
             raise InputError(f"the result needs more than {MAX_TILES} blocks")
-        outputs = math.prod(axis.size for axis in self.kept)
-        threads_per_output = floor_power_of_two(NUM_THREADS // self.tile_outputs)
-        finish_lanes = min(threads_per_output, ceil_power_of_two(self.fan_in))
+        outputs = self.outputs
         tiling = vars(self.tiling) if self.tiling else {}
         fields = {
             **vars(self),
@@ -129,8 +184,7 @@ class Plan:
             "span": span,
             "outputs": outputs,
             "lane_bits": log2(self.lanes),
-            "fan_in": self.fan_in,
-            "finish_lane_bits": log2(finish_lanes),
+            "finish_lane_bits": log2(self.finish_lanes),
             "window_magic": division_magic(self.window_pitch),
             "narrow": max(outputs, self.items) < NARROW_LIMIT,
             "streams_output": outputs * itemsize(method.result) > CACHED_OUTPUT_BYTES,
@@ -138,6 +192,7 @@ class Plan:
             "fold": self.fold.size,
             "reduced_rank": len(self.reduced),
             "kept_rank": len(self.kept),
+            "prefetch": self.prefetch._replace(axes=tuple(map(_as_dim, self.prefetch.axes))),
             "tiling": struct_type("Tiling")(**tiling),
             "tiles_across": _as_dim(Axis(self.tiles_across, 0)),
             "lead": _as_dim(self.lead),

@@ -14,6 +14,7 @@ from ci_matrix.system.paths import bundled
 ELEMENTS = ("f16", "bf16", "f32", "f64", "u8", "u16", "u32", "u64")
 NORM_ELEMENTS = ("f16", "bf16", "f64")  # for the others, Moments finds norms too
 WALKS = ("rows", "columns", "tiles", "strided")
+PARTIALS = "partials"  # not a walk through the input: it combines the results of a split reduction
 PART_DTYPES = ("float32", "bool", "int8", "uint8")  # what the chosen part of the kernels can reduce
 _NUMBERS = {
     "int": ctypes.c_int32,
@@ -63,6 +64,8 @@ def resident_blocks(walk: str, operation: str, itemsize: int) -> int:
     sums_squares = operation == "Moments" or (operation == "Norm" and itemsize == 8)
     if walk == "columns" and (itemsize < 4 or sums_squares):
         return 3
+    if walk == PARTIALS:
+        return 2
     if walk == "tiles":
         return 4 if sums_squares and itemsize == 8 else 5
     return 4
@@ -73,7 +76,7 @@ def module_kernels(element: str) -> list[Kernel]:
     operations = ["Sum", "Product", "Max", "ArgMax", "Moments"]
     if element in NORM_ELEMENTS:
         operations.append("Norm")
-    reductions = [Kernel(walk, operation, element) for operation in operations for walk in WALKS]
+    reductions = [Kernel(walk, operation, element) for operation in operations for walk in (*WALKS, PARTIALS)]
     probes = [kernel for kernel in (REDUCE_TWICE, READ_ONLY) if kernel.element == element]
     return [*reductions, Kernel("scale", "", element), *probes]
 
@@ -142,8 +145,9 @@ NUM_THREADS = _constant("num_threads")
 THREAD_WORK_SIZE = _constant("thread_work_size")
 BLOCK_WORK_SIZE = NUM_THREADS * THREAD_WORK_SIZE
 VECTOR_BYTES = _constant("vector_bytes")
+LINE_BYTES = _constant("line_bytes")
+SEGMENT_BYTES = _constant("segment_lines") * LINE_BYTES
 TILE_BYTES = _constant("tile_bytes")
 MAX_LISTED = _constant("max_listed")
-PREFETCHING_BLOCKS = _constant("prefetching_blocks")
 MAX_DIMS = _constant("max_dims")
-MAX_SPLIT_BLOCKS = _constant("max_split_blocks")
+MAX_SPLIT_TILES = _constant("max_split_tiles")

@@ -14,7 +14,7 @@ from ci_matrix.reductions.bench.cases import read_cases
 from ci_matrix.reductions.layout import Axis, View, lay_out
 from ci_matrix.reductions.methods import choose_method
 from ci_matrix.reductions.planner import plan_reduction
-from ci_matrix.reductions.source import MAX_SPLIT_BLOCKS, NUM_THREADS, PREFETCHING_BLOCKS, TILE_BYTES
+from ci_matrix.reductions.source import MAX_SPLIT_TILES, NUM_THREADS, TILE_BYTES
 from tests.reductions.views import cases
 
 H100 = 132
@@ -78,6 +78,30 @@ def test_a_long_reduction_is_split_across_the_gpu_and_a_short_one_is_not():
     assert plan((2**16, 4096), (16384, 4), (1,)).splits == 1
 
 
+def test_only_a_large_array_is_worth_a_second_launch():
+    assert plan((2**26,), (4,), (0,)).two_launches
+    small = plan((2**20,), (4,), (0,))
+    assert small.splits > 1
+    assert not small.two_launches
+
+
+def test_a_prefetch_skips_the_gaps_of_a_view():
+    """One of the three parts of each row of a packed tensor."""
+    row_bytes, taken_bytes = 3 * 40_000, 40_000
+    prefetch = plan((8192, taken_bytes // 4), (row_bytes, 4), (1,)).prefetch
+    numbers = np.arange(prefetch.blocks * prefetch.pieces) * prefetch.spread
+    coordinates = np.unravel_index(numbers, [axis.size for axis in prefetch.axes], order="F")
+    starts = sum(along * axis.stride for along, axis in zip(coordinates, prefetch.axes, strict=True))
+    assert len(set(starts)) * prefetch.bytes > 2**22
+    assert max(starts % row_bytes) + prefetch.bytes < taken_bytes + 64
+
+
+def test_lanes_share_a_run_so_as_not_to_meet_in_the_banks_of_shared_memory():
+    """Cropped images of four byte channels, whose rows lie half a cache line apart in a tile."""
+    chosen = plan((488, 331, 249, 4), (400384, 1088, 4, 1), (0, 1, 2), itemsize=1)
+    assert 2**chosen.tiling.run_lane_bits in (8, 16)
+
+
 def test_a_long_broadcast_axis_is_not_taken_for_a_short_reduction():
     assert plan((2**33, 40), (0, 32), (0,)).splits >= H100
     assert plan((2**33, 400, 3), (0, 12, 4), (0, 2)).splits >= H100 // 4
@@ -114,9 +138,10 @@ def test_any_plan_keeps_within_its_kernels_limits(case, dtype, multiprocessors):
     assert chosen.tiles * chosen.tile_outputs >= layout.outputs
     assert chosen.lanes in {2**bits for bits in range(9)}
     assert chosen.splits % chosen.split_unit == 0
-    assert chosen.splits == 1 or chosen.tiles * chosen.splits <= MAX_SPLIT_BLOCKS
-    assert chosen.fan_in**2 >= chosen.splits
-    assert chosen.prefetch_bytes * PREFETCHING_BLOCKS + 16 <= max(layout.span, 16)
+    assert chosen.splits == 1 or chosen.tiles <= MAX_SPLIT_TILES
+    assert chosen.splits < 2**16
+    assert chosen.workspace_bytes < 2**31
+    assert chosen.prefetch.pieces <= NUM_THREADS
     if chosen.walk == "columns":
         assert (chosen.window_rows - 1) * chosen.window_pitch < walks.BATCH_BYTES
         assert chosen.window_pitch * walks.BATCH_BYTES < 2**31

@@ -40,7 +40,7 @@ FAULTS = {
         "place.offset += u32(number * plan.dims[last].stride);",
         "gigabytes",
     ),
-    "a 32-bit index": ("kernels/operations.cuh", "u64(acc.index)", "u32(acc.index)", "past_32_bits"),
+    "a 32-bit index": ("kernels/operations.cuh", "u64(accs[g].index)", "u32(accs[g].index)", "past_32_bits"),
     "the last of equals": (
         "kernels/operations.cuh",
         "b.index < a.index",
@@ -50,7 +50,7 @@ FAULTS = {
     "a maximum that drops NaN": ("kernels/operations.cuh", "a > b || a != a", "a > b", "nan and float32"),
     "an unstable variance": (
         "kernels/moments.cuh",
-        "centred ? first",
+        "is_variance(plan) ? first",
         "false ? first",
         "far_from_zero and float32",
     ),
@@ -58,7 +58,13 @@ FAULTS = {
         "kernels/splits.cuh",
         "atomicInc(counter, last)",
         "atomicInc(counter, ~0u)",
-        "two_levels and float32",
+        "many_splits and float32",
+    ),
+    "partial results that share a place": (
+        "kernels/splits.cuh",
+        "(output - in_group) * plan.splits",
+        "(output - in_group)",
+        "many_splits and float32",
     ),
     "a write past the output": (
         "kernels/rows.cuh",

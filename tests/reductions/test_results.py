@@ -67,3 +67,11 @@ def test_renorm_in_place(engine):
 def test_a_wrong_out_or_dtype_is_refused(engine, options, message):
     with pytest.raises(InputError, match=message):
         engine.reduce(np.ones((2, 3), np.float32), "sum", 1, **options)
+
+
+@pytest.mark.parametrize("count", [3, 7, 9, 49, 1023])
+def test_a_mean_rounds_as_a_division_does(engine, count):
+    x = np.random.default_rng(count).integers(-(2**31), 2**31, (2000, count), dtype=np.int32)
+    expected = x.sum(axis=1, dtype=np.int64) / count
+    np.testing.assert_array_equal(engine.reduce(x, "mean", 1), expected)
+    np.testing.assert_array_equal(engine.reduce(x.astype(np.float64), "mean", 1), expected)

@@ -12,19 +12,19 @@ _USUAL_TYPES = ("float32", "float32", "float32", "float16", "float16", "float64"
 _SMALL_TYPES = ("int8", "uint8", "int16", "uint16")
 
 
-def awkward_cases(count: int, seed: int) -> list[Case]:
-    """The families take turns. Each view spans about 128 to 512 MiB."""
+def awkward_cases(count: int, seed: int, least_bytes: int = 128 * Mi) -> list[Case]:
+    """The families take turns. Each view spans about one to four times `least_bytes`."""
     rng = random.Random(seed)
-    return [_draw(rng, number) for number in range(count)]
+    return [_draw(rng, number, least_bytes) for number in range(count)]
 
 
-def _draw(rng: random.Random, number: int) -> Case:
+def _draw(rng: random.Random, number: int, least_bytes: int) -> Case:
     families = [*_FAMILIES, *realistic.FAMILIES]
     family = families[number % len(families)]
     name = family.__name__.strip("_").replace("_", "-")
     dtype = rng.choice(_SMALL_TYPES if family is _small_integers else _USUAL_TYPES)
     blank = Case(f"{name}-{number}", rng.choice(_OPERATIONS), dtype, (), awkward=True)
-    size = log_uniform(rng, 128 * Mi, 512 * Mi)
+    size = log_uniform(rng, least_bytes, 4 * least_bytes)
     # The realistic families choose their own types, so they are given bytes and not elements.
     if family in _FAMILIES:
         size //= blank.itemsize

@@ -26,6 +26,13 @@ class Library:
     prepare: Callable[[Case, Any], Call | None]
     wait: Callable[[Any], object] = lambda _: cupy.cuda.runtime.deviceSynchronize()
     takes_tensors: bool = False  # from PyTorch's allocator; the others take CuPy's arrays
+    is_peer: bool = False
+
+    def calls(self, case: Case, inputs: Sequence[Any]) -> list[Call]:
+        """One for each input, or none if the library cannot run the case."""
+        if not inputs or (self.is_peer and not _works(self, case, inputs[0])):
+            return []
+        return [call for x in inputs if (call := self.prepare(case, x))]
 
 
 def libraries(with_peers: bool) -> Sequence[Library]:
@@ -38,7 +45,7 @@ def libraries(with_peers: bool) -> Sequence[Library]:
         if torch:
             peers += _torch(torch)
         peers += _jax()
-        found += [replace(peer, prepare=functools.partial(_if_it_works, peer)) for peer in peers]
+        found += [replace(peer, is_peer=True) for peer in peers]
     return found
 
 
@@ -47,7 +54,7 @@ def torch_with_gpu() -> Any:
     return torch if torch and torch.cuda.is_available() else None
 
 
-def _if_it_works(peer: Library, case: Case, x: Any) -> Call | None:
+def _works(peer: Library, case: Case, x: Any) -> bool:
     """Each peer refuses some cases, such as the mean of integers, and each with errors of its own."""
     try:
         call = peer.prepare(case, x)
@@ -56,8 +63,8 @@ def _if_it_works(peer: Library, case: Case, x: Any) -> Call | None:
     except Exception as error:
         first_line = str(error).strip().partition("\n")[0]
         print(f"  {peer.name} cannot run this case: {first_line[:100]}", file=sys.stderr)
-        return None
-    return call
+        return False
+    return call is not None
 
 
 def _ours(case: Case, x: Any) -> Call:

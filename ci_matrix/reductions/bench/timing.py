@@ -28,7 +28,9 @@ from ci_matrix.reductions.source import BLOCK_WORK_SIZE, READ_ONLY, VECTOR_BYTES
 
 _BATCHES = 9
 _BATCH_SECONDS = 0.01
-_ROTATED_BYTES = 512 * Mi  # well above any GPU's cache
+# A cache keeps a part of what streams through it. Rotating through 512 MiB gave an H100 1% for nothing.
+_ROTATED_BYTES = 4096 * Mi
+_MOST_COPIES = 32
 _RANDOM_ELEMENTS = 4 * Mi + 1  # repeated to fill an input
 
 
@@ -87,7 +89,9 @@ def inputs_for(case: Case, *, tensors: bool) -> list[Any]:
     if tensors and any((cut.step or 1) < 0 for cut in case.slices):
         return []
     size = math.prod(case.shape) * case.itemsize
-    copies = min(max(ceil_div(_ROTATED_BYTES, size), 2), 32)
+    _, gpu_bytes = cupy.cuda.runtime.memGetInfo()
+    rotated_bytes = min(_ROTATED_BYTES, gpu_bytes // 16)  # each library may hold copies of its own
+    copies = min(max(ceil_div(rotated_bytes, size), 2), _MOST_COPIES)
     allocate = random_tensor if tensors else random_array
     try:
         return [case.view(allocate(case.shape, case.dtype)) for _ in range(copies)]
@@ -124,8 +128,7 @@ def _time_case(case: Case, timed: Sequence[Library]) -> Timing:
     inputs = {kind: inputs_for(case, tensors=kind) for kind in kinds}
     timers = {}
     for library in timed:
-        prepared = (library.prepare(case, x) for x in inputs[library.takes_tensors])
-        if calls := [call for call in itertools.takewhile(bool, prepared) if call]:
+        if calls := library.calls(case, inputs[library.takes_tensors]):
             timers[library.name] = _timer(calls, library.wait)
     seconds = _medians(list(timers.values()))
     return Timing(case, dict(zip(timers, seconds, strict=True)))

@@ -19,12 +19,18 @@ def listed_tiles(layout: Layout, room: int) -> Plan | None:
 
 def short_tiles(layout: Layout, lanes: int, packed: bool = False) -> Plan | None:
     plan = boxes.tiles(layout, None, 4096)
-    return plan and boxes.with_lanes(plan, lanes, lanes, packed=packed and boxes.can_pack(plan, layout))
+    return plan and boxes.with_lanes(_packed_if(packed, plan, layout), lanes, lanes)
 
 
 def long_tiles(layout: Layout, lanes: int, packed: bool = False) -> Plan | None:
     plan = boxes.tiles(layout, NUM_THREADS // lanes, 2048)
-    return plan and boxes.with_lanes(plan, lanes, lanes // 2, packed=packed and boxes.can_pack(plan, layout))
+    return plan and boxes.with_lanes(_packed_if(packed, plan, layout), lanes, lanes // 2)
+
+
+def _packed_if(wanted: bool, plan: Plan, layout: Layout) -> Plan:
+    """Wide elements that are not aligned are still read singly."""
+    packed = boxes.as_packed(plan, layout) if wanted else None
+    return packed or plan
 
 
 # Each is a view, the walk's own argument (lanes, tiles across, or bytes of room), and the number of splits.
@@ -45,6 +51,7 @@ FORCED: dict[str, list[Forced]] = {
         (listed_tiles, Case((23, 303), 0, lambda a: a[::-1, 2:]), 4096, 1),
         (short_tiles, Case((30, 39, 3), 1, lambda a: a[:, :, ::-1]), 2, 1),
         (functools.partial(short_tiles, packed=True), Case((70, 83), 1, shift=1), 2, 1),
+        (functools.partial(short_tiles, packed=True), Case((70, 48), 1, lambda a: a[:, :45]), 2, 1),
         (functools.partial(long_tiles, packed=True), Case((5001,), None, shift=3), 64, 2),
         (long_tiles, Case((2, 901, 3), 1, lambda a: a[:, ::-1]), 64, 2),
     ],
@@ -55,10 +62,12 @@ FORCED: dict[str, list[Forced]] = {
 }
 
 
-def forcing(walk: Callable[..., Plan | None], argument: int, splits: int) -> Callable[..., Plan]:
+def forcing(
+    walk: Callable[..., Plan | None], argument: int, splits: int, *, two_launches: bool = False
+) -> Callable[..., Plan]:
     def planner(layout: Layout, *_: Any) -> Plan:
         plan = walk(layout, argument)
         assert plan
-        return replace(plan, splits=splits * plan.split_unit)
+        return replace(plan, splits=splits * plan.split_unit, two_launches=two_launches)
 
     return planner

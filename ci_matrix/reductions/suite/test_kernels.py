@@ -8,17 +8,16 @@ from ci_matrix.reductions import plans, walks
 from ci_matrix.reductions.layout import SINGLE
 from ci_matrix.reductions.methods import NUMPY_DTYPES, OPERATIONS, choose_method
 from ci_matrix.reductions.plans import Plan
-from ci_matrix.reductions.source import NUM_THREADS, REDUCE_TWICE, WALKS
+from ci_matrix.reductions.source import NUM_THREADS, PARTIALS, REDUCE_TWICE, WALKS
 from ci_matrix.reductions.suite.forced import FORCED, forcing
 from ci_matrix.reductions.suite.harness import Case, Harness, Memory
 
 _SMOKE = ("sum", "argmax", "var")
+_OPERATIONS = [pytest.param(name, marks=[pytest.mark.smoke] * (name in _SMOKE)) for name in OPERATIONS]
 
 
 @pytest.mark.parametrize("dtype", NUMPY_DTYPES)
-@pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.smoke] * (n in _SMOKE)) for n in OPERATIONS]
-)
+@pytest.mark.parametrize("name", _OPERATIONS)
 @pytest.mark.parametrize("walk", WALKS)
 def test_kernel(memory: Memory, walk: str, name: str, dtype: str) -> None:
     for geometry, case, argument, splits in FORCED[walk]:
@@ -48,12 +47,23 @@ def test_an_allocation_that_ends_inside_a_vector(memory: Memory, walk: str, dtyp
         harness.compare("sum", case.cut(values), case.axis)
 
 
+@pytest.mark.parametrize("dtype", NUMPY_DTYPES)
+@pytest.mark.parametrize("name", _OPERATIONS)
+def test_splits_that_a_second_launch_combines(memory: Memory, name: str, dtype: str) -> None:
+    for walk in WALKS:
+        geometry, case, argument, _ = next(forced for forced in FORCED[walk] if forced[-1] > 1)
+        harness = Harness(memory, f"{name}{dtype}", forcing(geometry, argument, 2, two_launches=True))
+        harness.check(name, dtype, case)
+        assert [kernel.walk for kernel in harness.launched] == [walk, PARTIALS]
+
+
+@pytest.mark.parametrize("two_launches", [False, True])
 @pytest.mark.parametrize("name", ["sum", "argmin", "var"])
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
-def test_splits_on_two_levels(memory: Memory, name: str, dtype: str) -> None:
-    harness = Harness(memory, name, forcing(walks.columns, 1, 43))
-    for _ in range(2):  # the second launch finds the counters as the first left them
-        harness.check(name, dtype, Case((3001, 125), 0))
+def test_many_splits(memory: Memory, name: str, dtype: str, two_launches: bool) -> None:
+    harness = Harness(memory, name, forcing(walks.columns, 2, 43, two_launches=two_launches))
+    for _ in range(2):  # the second call finds the workspace as the first left it
+        harness.check(name, dtype, Case((6001, 125), 0))
 
 
 @pytest.mark.smoke
