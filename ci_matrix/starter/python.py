@@ -35,6 +35,8 @@ _MOST_SWITCHES = 3
 _USES_NVCC = re.compile(r"nvcc|\.cu\b|CUDAExtension")
 # The folder's name goes into a step, where ${{ }} has a meaning.
 _TEST_FILE = re.compile(r"((?:\w[\w.+-]*/)*?tests?)/.*test[^/]*\.py")
+# A folder with one of these is another package, a submodule or a copy of other people's code.
+_SIGNS_OF_PROJECT = ("setup.py", "pyproject.toml", ".git", "LICENSE", "LICENSE.md", "LICENSE.txt", "COPYING")
 _TORCH_BUILDER = re.compile(r"(?m)(^|\.)cpp_extension$")
 
 
@@ -217,10 +219,10 @@ def _test_folder(tree: Tree, top: Path) -> Path | None:
         {top / each[1] for each in found if each}, key=lambda folder: (len(folder.parts), folder)
     )
     for folder in folders:
-        above = folder.parent
-        is_in_package = tree.holds(above / "__init__.py")
-        is_another_projects = tree.holds(above / "setup.py") or tree.holds(above / "pyproject.toml")
-        if above == top or not (is_in_package or is_another_projects):
+        between = folder.parents[: folder.parents.index(top)]
+        is_in_package = folder.parent != top and tree.holds(folder.parent / "__init__.py")
+        is_another_projects = any(tree.holds(each / sign) for each in between for sign in _SIGNS_OF_PROJECT)
+        if not (is_in_package or is_another_projects):
             return folder
     return None
 

@@ -329,6 +329,10 @@ def test_with_no_extra_of_their_own_the_tests_get_pytests_plugins_from_another(i
         ("python/tests/test_a.py tests/unit/tests/test_a.py", "tests"),
         ("x/__init__.py x/tests/test_a.py", None),
         ("plugin/pyproject.toml plugin/tests/test_a.py", None),
+        ("plugin/setup.py plugin/python/tests/test_a.py", None),
+        ("deps/module/.git deps/module/src/test/a_test.py", None),
+        ("deps/copy/LICENSE deps/copy/src/test/a_test.py", None),
+        ("LICENSE deps/copy/COPYING deps/copy/test/a_test.py src/python/tests/test_a.py", "src/python/tests"),
         ("python/tests/helpers.py", None),
     ],
 )
