@@ -28,7 +28,7 @@ _USUAL_HEADERS = re.compile(
     r"|netdb|poll|pwd|glob|regex|syslog|execinfo|endian|err|cpuid|cxxabi|python|mma|cucomplex|library_types"
     r"|cooperative_groups|common_functions)\.h"
 )
-_RUNS_SETUP = re.compile(r"\bsetup\.py +(-\S+ +)*(build|bdist|sdist|install)")
+_RUNS_SETUP = re.compile(r"""\bsetup\.py["']? +(-\S+ +)*(build|bdist|sdist|install|develop)""")
 _BOOST_LIBRARIES = re.compile(
     r"boost_(atomic|chrono|date_time|filesystem|graph|iostreams|log|program_options|random|regex"
     r"|serialization|system|thread|timer)"

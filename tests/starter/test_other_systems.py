@@ -180,7 +180,9 @@ def test_thrust_is_kept_from_declaring_what_the_project_has_replaced_with_macros
         ("CMakeLists.txt", "add_custom_command(TARGET x POST_BUILD COMMAND python setup.py -q build)", True),
         ("CMakeLists.txt", "add_custom_target(w COMMAND python setup.py bdist_wheel)", False),
         ("CMakeLists.txt", "add_custom_target(w ALL COMMAND cp setup.py out)", False),
+        ("CMakeLists.txt", "execute_process(COMMAND python setup.py build)", True),
         ("Makefile", "\tpython3 py/setup.py build_ext", True),
+        ("Makefile", '\tpython3 "py/setup.py" develop', True),
         ("Makefile", "wheel:\n\tpython3 py/setup.py bdist_wheel", False),
     ],
 )

@@ -79,7 +79,7 @@ class Trace:
     required: set[str] = field(default_factory=set)
     downloads: set[str] = field(default_factory=set)
     generated: set[str] = field(default_factory=set)  # the paths that commands write
-    commands: set[str] = field(default_factory=set)  # the custom ones that a plain build may run
+    commands: set[str] = field(default_factory=set)  # those that a configure or a plain build may run
     missing_folders: set[str] = field(default_factory=set)
     optional: dict[str, None] = field(default_factory=dict)  # the packages that it only looks for
     targets: dict[str, Target] = field(default_factory=dict)
@@ -121,6 +121,7 @@ class ProjectCommands:
             "target_sources": self._target_sources,
             "add_custom_command": self._custom_command,
             "add_custom_target": self._custom_target,
+            "execute_process": self._execute_process,
             "target_link_libraries": self._link_target,
             "link_libraries": self._link_all,
             **dict.fromkeys(["gtest_discover_tests", "gtest_add_tests"], self._discover_tests),
@@ -340,6 +341,10 @@ class ProjectCommands:
                 self._trace.has_unknown_sources = True
             elif word.endswith(_COMPILED):
                 self._trace.sources[os.path.join(here, word)] = None  # noqa: PTH118 (a Path is far slower)
+
+    def _execute_process(self, words: list[str]) -> None:
+        self._trace.commands.add(" ".join(words))
+        self.other(words)
 
     def _custom_target(self, words: list[str]) -> None:
         if "ALL" in words:
