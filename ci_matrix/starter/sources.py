@@ -20,6 +20,7 @@ _ASKS_FOR_RELEASE = re.compile(r"(CUDA|CUDART|CUB|THRUST|CCCL|MAJOR)_VERSION|__C
 _OTHER_VENDORS_FOLDER = re.compile(r"(?i)(^|/)(hip|rocm|sycl|opencl|metal)/")
 # Projects keep stand-ins of these names for Windows.
 _POSIX_HEADERS = ("unistd.h", "getopt.h", "dirent.h", "pthread.h", "stdint.h", "inttypes.h", "sys/time.h")
+_NEVER = (999,)
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,12 @@ class Feature:
     name: str
     pattern: str
     first: tuple[int, ...] = ()  # the release that brought it
-    removed: tuple[int, ...] = (999,)
+    removed: tuple[int, ...] = _NEVER
     arch: str | None = None  # an architecture that has it, where the T4's does not
+
+    @property
+    def is_in_every_release(self) -> bool:
+        return not self.first and self.removed == _NEVER
 
 
 DISPATCH_ON_TYPE = Feature("AT_DISPATCH on type()", r"AT_DISPATCH_\w+\([^;\"{]{0,200}(\.|->)type\(\)\s*,")
@@ -140,7 +145,7 @@ def _features_in(code: str) -> Iterator[Feature]:
             lines = (line for line, is_unconditional in _lines(code) if is_unconditional)
             if any(re.search(feature.pattern, line) for line in lines):
                 yield feature
-        elif not _ASKS_FOR_RELEASE.search(code):
+        elif feature.is_in_every_release or not _ASKS_FOR_RELEASE.search(code):
             yield feature
 
 

@@ -165,6 +165,10 @@ def test_the_compiler_and_the_architecture_are_both_overridden(init):
     ("source", "env"),
     [
         ("#define nvtxRangePop()\n#include <thrust/sort.h>", {"NVCC_APPEND_FLAGS": "-DCCCL_DISABLE_NVTX"}),
+        (
+            "#define nvtxMark(x)\n#include <cub/cub.cuh>\nint built_with = CUDART_VERSION;",
+            {"NVCC_APPEND_FLAGS": "-DCCCL_DISABLE_NVTX"},
+        ),
         ("#define nvtxRangePop()", {}),
         ("#define POP() nvtxRangePop()\n#include <thrust/sort.h>", {}),
     ],
@@ -391,6 +395,7 @@ def test_each_cuda_gets_a_pytorch_that_was_built_for_it(init, wanted, pairs):
     ("wanted", "argument", "newest"),
     [
         ("torch", "x.type()", ("12.4", "2.5.1")),
+        ("torch", "at(CUDA_VERSION).type()", ("12.4", "2.5.1")),
         ("torch", "x.scalar_type()", ("13.0", "2.11.0")),
         ("torch", "x.type().scalarType()", ("13.0", "2.11.0")),
         ("torch>=2.8", "x.type()", ("13.0", "2.11.0")),
