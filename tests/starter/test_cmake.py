@@ -160,6 +160,14 @@ def test_a_source_that_is_not_compiled_counts_only_if_some_sources_are_unknown(i
     assert init({**files, "unbuilt.cu": "cudaThreadSynchronize();"}).releases()[-1] == newest
 
 
+@pytest.mark.parametrize("language", ["C", "CXX", "CUDA"])
+def test_what_depends_on_the_compilers_features_may_be_built(init, language):
+    lines = f"if(some_feature IN_LIST CMAKE_{language}_COMPILE_FEATURES)\nadd_library(y b.cu)\nendif()"
+    started = init({**cmake(lines), "b.cu": "#include <cufft.h>"})
+    assert started.build.components == ("cufft",)
+    assert "leave out" not in started.notes
+
+
 def test_a_package_is_known_by_the_folder_of_its_headers(init):
     started = init({**cmake(), "a.cu": "#include <fmt/format.h>"})
     assert started.build.packages == ("libfmt-dev",)
