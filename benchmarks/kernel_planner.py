@@ -34,6 +34,8 @@ MEMORY_BYTES = 4 * 2**30
 LAUNCHES = 6
 CALL_MICROSECONDS = 20  # added to each time, so that the noise of short ones counts for little
 HOPELESS = 2.5  # times the best estimate
+FIRST_SHARE = 0.08  # of the time, which each count explains before the fit
+DRIFT_COST = 1e-6  # keeps the weight of a rare count near that first guess
 TYPES = ("uint8", "float16", "float32", "float64")
 
 
@@ -70,7 +72,7 @@ def training_cases():
     return [*large * 3, *sweeps, *smaller, *short_row_cases(), *sparse_cases(60)]
 
 
-def problem(case):
+def method_and_layout(case):
     """The case's method and layout, and the offset of its lowest element."""
     array = np.lib.stride_tricks.as_strided(
         np.empty(1, f"u{case.itemsize}"),
@@ -85,9 +87,9 @@ def problem(case):
     return method, layout, offset + layout.offset
 
 
-def worth_timing(case, multiprocessors):
-    """For each candidate plan, its launches. A hopeless one could take seconds, so it gets its estimate."""
-    method, layout, _ = problem(case)
+def launches_and_estimates(case, multiprocessors):
+    """A hopeless plan could take seconds. It gets no launches, and its estimate stands in for its time."""
+    method, layout, _ = method_and_layout(case)
     arguments = (layout, method.operation, multiprocessors)
     plans = list(candidates(*arguments))
     estimates = [costs.microseconds(costs.count_work(plan, *arguments)) for plan in plans]
@@ -118,7 +120,7 @@ class Timer:
         self.milliseconds = functools.partial(cupy.cuda.get_elapsed_time, self.start, self.end)
 
     def time_plans(self, case, plans):
-        first = self.data(case.dtype).data.ptr + problem(case)[2]
+        first = self.data(case.dtype).data.ptr + method_and_layout(case)[2]
         size = round_up(math.prod(case.shape) * case.itemsize, 512)
         inputs = itertools.cycle(range(first, first + MEMORY_BYTES // size * size, size))
         launchers = [[self.backend.launcher(*launch) for launch in launches] for launches in plans]
@@ -147,91 +149,113 @@ def time_cases(cases):
     with multiprocessing.Pool() as pool:  # A process that has used CUDA cannot be forked.
         timer = Timer()
         multiprocessors = timer.backend.multiprocessors
-        planned = pool.map(functools.partial(worth_timing, multiprocessors=multiprocessors), cases)
+        planned = pool.map(functools.partial(launches_and_estimates, multiprocessors=multiprocessors), cases)
         for case, (launches, times) in zip(cases, planned, strict=True):
             for number, time in zip(launches, timer.time_plans(case, launches.values()), strict=True):
                 times[number] = time
             yield {"multiprocessors": multiprocessors, "times": times}
 
 
-def counted(cases, records):
+def counts_and_times(cases, records):
     """For each case, the counts and the time of each of its plans."""
     for case, record in zip(cases, records, strict=True):
-        method, layout, _ = problem(case)
+        method, layout, _ = method_and_layout(case)
         arguments = (layout, method.operation, record["multiprocessors"])
         plans = zip(candidates(*arguments), record["times"], strict=True)
         yield [(costs.count_work(plan, *arguments), time) for plan, time in plans]
 
 
-def fit(measured):
-    """The loss is the time lost by each case's choice, and a little of the error in predicting every plan."""
-    from scipy.optimize import minimize
-    from scipy.sparse import csr_array
+class Model:
+    """The cost model for all measured plans at once, as a function of its weights' logarithms."""
 
-    rows = [row for plans in measured for row in plans]
-    owner = np.repeat(np.arange(len(measured)), [len(plans) for plans in measured])
-    starts = np.searchsorted(owner, np.arange(len(measured)))
-    times = np.log([time for _, time in rows])
-    calls = np.exp(times) + CALL_MICROSECONDS
-    lost = np.log(calls / np.minimum.reduceat(calls, starts)[owner])
-    groups = (*costs.BOUNDS, "ends")
-    names = {group: sorted({name for counts, _ in rows for name in counts[group]}) for group in groups}
-    tables = [
-        np.array([[counts[group].get(name, 0) for name in names[group]] for counts, _ in rows])
-        for group in groups
-    ]
-    # At first, each count explains a small share of the time wherever it occurs.
-    first = [
-        [-2.5 - np.quantile(np.log(column[column > 0]) - times[column > 0], 0.7) for column in table.T]
-        for table in tables
-    ]
-    cuts, prior = np.cumsum([len(each) for each in first])[:-1], np.concatenate(first)
-    tables = [csr_array(table) for table in tables]
-    relevance = 0.5 / (1 + 4 * lost) ** 2
+    def __init__(self, measured):
+        from scipy.sparse import csr_array
 
-    def predict(logarithms):
-        weights = np.split(np.exp(logarithms), cuts)
-        *bounds, ends = (table @ weight for table, weight in zip(tables, weights, strict=True))
+        counts = [counts for plans in measured for counts, _ in plans]
+        times = np.array([time for plans in measured for _, time in plans])
+        self.log_times = np.log(times)
+        self.case_of = np.repeat(np.arange(len(measured)), [len(plans) for plans in measured])
+        self.first_plans = np.searchsorted(self.case_of, np.arange(len(measured)))
+        calls = np.log(times + CALL_MICROSECONDS)
+        self.lost = calls - self.least_of_case(calls)
+
+        groups = (*costs.BOUNDS, "ends")
+        self.names = {group: sorted({name for each in counts for name in each[group]}) for group in groups}
+        self.tables = []
+        guesses = []
+        for group, names in self.names.items():
+            table = np.array([[each[group].get(name, 0) for name in names] for each in counts])
+            self.tables.append(csr_array(table))
+            for column in table.T:
+                occurs = column > 0
+                typical_count = np.quantile(column[occurs] / times[occurs], 0.7)
+                guesses.append(math.log(FIRST_SHARE / typical_count))
+        self.first_guess = np.array(guesses)
+
+    def least_of_case(self, values):
+        return np.minimum.reduceat(values, self.first_plans)[self.case_of]
+
+    def sum_of_case(self, values):
+        return np.add.reduceat(values, self.first_plans)[self.case_of]
+
+    def weights(self, logarithms):
+        """One array for each group."""
+        ends = np.cumsum([len(names) for names in self.names.values()])
+        return np.split(np.exp(logarithms), ends[:-1])
+
+    def predict(self, logarithms):
+        """Each plan's time, and its slope by each group's total."""
+        weights = self.weights(logarithms)
+        *bounds, ends = (table @ weight for table, weight in zip(self.tables, weights, strict=True))
         overlapped = sum(bound**costs.OVERLAP for bound in bounds) ** (1 / costs.OVERLAP)
-        return overlapped + ends, [*((bound / overlapped) ** (costs.OVERLAP - 1) for bound in bounds), 1]
+        slopes = [(bound / overlapped) ** (costs.OVERLAP - 1) for bound in bounds]
+        return overlapped + ends, [*slopes, 1]
 
-    def loss(logarithms, sharpness):
-        predicted, slopes = predict(logarithms)
-        error = np.log(predicted) - times
-        odds = np.exp(
-            -sharpness * (np.log(predicted) - np.minimum.reduceat(np.log(predicted), starts)[owner])
-        )
-        chance = odds / np.add.reduceat(odds, starts)[owner]
-        penalty = lost + 3 * lost**2
-        expected = np.add.reduceat(chance * penalty, starts)
-        by_row = -sharpness * chance * (penalty - expected[owner]) / len(
-            measured
-        ) + 2 * relevance * error / len(rows)
-        gradient = np.concatenate(
-            [table.T @ (by_row * slope / predicted) for table, slope in zip(tables, slopes, strict=True)]
-        )
-        drift = logarithms - prior
-        value = expected.mean() * (sharpness > 0) + (relevance * error**2).mean() + 1e-6 * drift @ drift
-        return value, gradient * np.exp(logarithms) + 2e-6 * drift
+    def loss(self, logarithms, sharpness):
+        """The time lost by each case's choice, and a little of the error in predicting every plan.
 
-    logarithms = prior
-    for sharpness in (0, 30, 100):
-        logarithms = minimize(
-            loss, logarithms, (sharpness,), "L-BFGS-B", jac=True, options={"maxiter": 400}
-        ).x
-    predicted = predict(logarithms)[0]
-    chosen = [
-        start + np.argmin(each) for start, each in zip(starts, np.split(predicted, starts[1:]), strict=True)
-    ]
-    print(
-        f"The choices take {math.exp(statistics.mean(lost[chosen])):.3f} times the best plans' time,", end=" "
-    )
-    print(f"and at worst {math.exp(max(lost[chosen])):.2f}")
-    weights = np.split(np.exp(logarithms), cuts)
-    return {
-        group: {name: float(f"{weight:.3g}") for name, weight in zip(names[group], values, strict=True)}
-        for group, values in zip(groups, weights, strict=True)
-    }
+        The choice is a softmax, so that the loss has a gradient. That is the second result.
+        """
+        predicted, slopes = self.predict(logarithms)
+        log_predicted = np.log(predicted)
+        cases = len(self.first_plans)
+
+        odds = np.exp(-sharpness * (log_predicted - self.least_of_case(log_predicted)))
+        chance = odds / self.sum_of_case(odds)
+        penalty = self.lost + 3 * self.lost**2  # One large loss is worse than many small ones.
+        choice_loss = chance @ penalty / cases if sharpness else 0
+        by_plan = -sharpness * chance * (penalty - self.sum_of_case(chance * penalty)) / cases
+
+        relevance = 0.5 / (1 + 4 * self.lost) ** 2  # A slow plan's exact time matters little.
+        error = log_predicted - self.log_times
+        prediction_loss = np.mean(relevance * error**2)
+        by_plan += 2 * relevance * error / len(error)
+
+        drift = logarithms - self.first_guess
+        by_group = zip(self.tables, slopes, strict=True)
+        by_weight = np.concatenate([table.T @ (by_plan * slope / predicted) for table, slope in by_group])
+        gradient = by_weight * np.exp(logarithms) + 2 * DRIFT_COST * drift
+        return choice_loss + prediction_loss + DRIFT_COST * drift @ drift, gradient
+
+
+def fit(measured):
+    from scipy.optimize import minimize
+
+    model = Model(measured)
+    logarithms = model.first_guess
+    for sharpness in (0, 30, 100):  # It learns the times first, and then ever firmer choices.
+        found = minimize(model.loss, logarithms, (sharpness,), "L-BFGS-B", jac=True, options={"maxiter": 400})
+        logarithms = found.x
+
+    predicted, _ = model.predict(logarithms)
+    ratios = np.exp(model.lost[predicted == model.least_of_case(predicted)])
+    mean = statistics.geometric_mean(ratios)
+    print(f"The choices take {mean:.3f} times the best plans' time, and at worst {max(ratios):.2f}")
+
+    fitted = {}
+    for (group, names), weights in zip(model.names.items(), model.weights(logarithms), strict=True):
+        fitted[group] = {name: float(f"{weight:.3g}") for name, weight in zip(names, weights, strict=True)}
+    return fitted
 
 
 if __name__ == "__main__":
@@ -244,5 +268,5 @@ if __name__ == "__main__":
                 print(json.dumps(record), file=stream)
     else:
         records = map(json.loads, file.read_text().splitlines())
-        fitted = fit(list(counted(training_cases(), records)))
+        fitted = fit(list(counts_and_times(training_cases(), records)))
         costs.WEIGHTS_FILE.write_text(json.dumps(fitted, indent=2) + "\n")

@@ -38,28 +38,17 @@ struct CompensatedSum {
   }
 };
 
-// A 16-bit result needs no more than the quick root of a float, where a float can hold the numbers.
-template <class Real, int n>
-DEVICE void take_roots(double (&numbers)[n], Output output) {
+// A 16-bit result needs no more than the quick root of a float, where a float can hold the number.
+template <class Real>
+DEVICE double square_root(double number, Output output) {
 #ifdef __CUDA_ARCH__
-  if (sizeof(Real) == 2 && output.itemsize == 2) {
-    float roots[n];
-    bool all_fit = true;
-#pragma unroll
-    for (int g = 0; g < n; ++g) {
-      const float number = float(numbers[g]);
-      all_fit &= (number > 1e-30f || numbers[g] == 0) && number < 1e30f;
-      asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(roots[g]) : "f"(number));
-    }
-    if (all_fit) {
-#pragma unroll
-      for (int g = 0; g < n; ++g) numbers[g] = roots[g];
-      return;
-    }
+  float root = float(number);
+  if (sizeof(Real) == 2 && output.itemsize == 2 && root > 1e-30f && root < 1e30f) {
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(root));
+    return root;
   }
 #endif
-#pragma unroll
-  for (int g = 0; g < n; ++g) numbers[g] = sqrt(numbers[g]);
+  return sqrt(number);
 }
 
 // renorm wants the factors that bring norms down to the limit.
@@ -118,7 +107,8 @@ struct Moments : Operation<T> {
       for (int g = 0; g < n; ++g) numbers[g] = accs[g].squares.total();
     }
     if (plan.finish != finish_variance && plan.finish != finish_mean) {
-      take_roots<Real>(numbers, targets.output);
+#pragma unroll
+      for (int g = 0; g < n; ++g) numbers[g] = square_root<Real>(numbers[g], targets.output);
       if (plan.finish == finish_factor) turn_into_factors(numbers, plan);
     }
     targets.template store_numbers<Real>(numbers);

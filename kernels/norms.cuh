@@ -28,8 +28,7 @@ struct Norm : Operation<T> {
   static DEVICE void store(const Plan& plan, const Targets<Position, n>& targets, const Acc (&accs)[n]) {
     double norms[n];
 #pragma unroll
-    for (int g = 0; g < n; ++g) norms[g] = accs[g];
-    take_roots<T>(norms, targets.output);
+    for (int g = 0; g < n; ++g) norms[g] = square_root<T>(accs[g], targets.output);
     if (plan.finish == finish_factor) turn_into_factors(norms, plan);
     targets.template store_numbers<T>(norms);
   }

@@ -3,13 +3,13 @@
 #pragma once
 #include "plan.cuh"
 
-// Asks the L2 cache for some pieces of the view. That cache is never stale, so this need not wait.
-DEVICE void prefetch_pieces(const char* input, const Plan& plan) {
+// Asks the L2 cache for some chunks of the view. That cache is never stale, so this need not wait.
+DEVICE void prefetch_chunks(const char* input, const Plan& plan) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && CUDA_RELEASE >= 1200
   const Prefetch& prefetch = plan.prefetch;
   const u64 block = blockIdx.x + u64(blockIdx.y) * gridDim.x;
-  if (block >= u32(prefetch.blocks) || threadIdx.x >= u32(prefetch.pieces)) return;
-  u32 number = (u32(block) * prefetch.pieces + threadIdx.x) * prefetch.spread;
+  if (block >= u32(prefetch.blocks) || threadIdx.x >= u32(prefetch.chunks_per_block)) return;
+  u32 number = (u32(block) * prefetch.chunks_per_block + threadIdx.x) * prefetch.spread;
   i64 offset = 0;
 #pragma unroll
   for (int d = 0; d < 3; ++d) {
@@ -18,15 +18,16 @@ DEVICE void prefetch_pieces(const char* input, const Plan& plan) {
     number = rest;
   }
   offset -= reinterpret_cast<u64>(input + offset) % vector_bytes;
-  if (offset >= 0 && offset + prefetch.bytes <= plan.span)
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(input + offset), "r"(prefetch.bytes));
+  if (offset >= 0 && offset + prefetch.chunk_bytes <= plan.span)
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(input + offset),
+                 "r"(prefetch.chunk_bytes));
 #endif
 }
 
 // Comes before any load or store.
 DEVICE void follow_earlier_kernel(const char* input, const Plan& plan) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  prefetch_pieces(input, plan);
+  prefetch_chunks(input, plan);
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }

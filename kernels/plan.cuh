@@ -79,11 +79,11 @@ struct Tiling {
 
 // See overlap.cuh.
 struct Prefetch {
-  int blocks;   // the first so many take part
-  int pieces;   // for each of those
-  int bytes;    // of a piece
-  int spread;   // one piece in so many is fetched
-  Dim axes[3];  // that count the pieces, the fastest first
+  int blocks;  // the first so many take part
+  int chunks_per_block;
+  int chunk_bytes;
+  int spread;   // one chunk in so many is fetched
+  Dim axes[3];  // these count the chunks, the fastest first
 };
 
 struct Plan {

@@ -57,7 +57,8 @@ DEVICE bool arrives_last(u32* counter, int expected) {
 }
 
 // Stores the result of the `number`th output, unless that is `end` or later. Every thread must call it.
-// The GPU idles meanwhile, so a lane loads as many partial results at once as `registers` can hold.
+// Little else runs by then, so each wait for a load counts. A lane therefore loads as many partial results
+// at once as fit in `registers`, the number that the calling kernel can spare.
 template <class Op, int registers>
 DEVICE void combine_splits(const Buffers& buffers, const Plan& plan, u32 number, u32 end) {
   const int fitting = registers * 4 / sizeof(typename Op::Acc), batch = fitting < 16 ? fitting : 16;
@@ -95,7 +96,7 @@ DEVICE void finish_splits(const Buffers& buffers, const Plan& plan, i64 first_ou
     combine_splits<Op, registers>(buffers, plan, first + lanes.group, end);
 }
 
-// The second launch.
+// The second launch: each block combines one group of outputs.
 template <class Op>
 DEVICE void reduce_partials(const Buffers& buffers, const Plan& plan) {
   let_next_kernel_start();

@@ -57,7 +57,7 @@ DEVICE Wide load_shared_vector(TileAddress address) { return *reinterpret_cast<c
 constexpr int line_lanes = line_bytes / vector_bytes;
 
 // One lane's vectors of a segment.
-struct Share {
+struct LaneVectors {
   const char* from;
   int to;     // in the tile
   int along;  // from the start of the row
@@ -68,13 +68,13 @@ struct Share {
 };
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-// It passes by the registers, so a thread can have all of its copies under way at once. It passes by the L1
-// cache too, where copies that wait for room would hold up other blocks' reads of their tiles.
+// These copies bypass the registers, so a thread can have all of its own under way at once. They bypass the
+// L1 cache too: there, copies that wait for room would hold up other blocks' reads of their tiles.
 struct Copier {
   TileAddress tile;
 #if __CUDA_ARCH__ == 900 && CUDA_RELEASE >= 1300
-  // As in load_once. It gains little, so it is left to the target on which it has been tested.
-  // Evicting the input first only helps if the results then fit in the cache.
+  // The L2 cache should evict the input first, as in load_once, if the results then fit in it. That policy
+  // gains little, so it is left to the target on which it has been tested.
   u64 policy;
 
   DEVICE Copier(SharedTile& shared, const Plan& plan) : tile(address_of(shared)) {
@@ -85,26 +85,26 @@ struct Copier {
     }
   }
 
-  DEVICE void copy_line(const Share& share, int line) const {
+  DEVICE void copy_line(const LaneVectors& own, int line) const {
     // The mask changes nothing. Without it, ptxas 13.0 may fold the addition into an illegal instruction.
-    const u32 to = ((tile + share.to) & ~(vector_bytes - 1u)) + line * line_bytes;
-    const char* from = share.from + line * line_bytes;
+    const u32 to = ((tile + own.to) & ~(vector_bytes - 1u)) + line * line_bytes;
+    const char* from = own.from + line * line_bytes;
     asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
                  "l"(policy));
   }
 #else
   DEVICE Copier(SharedTile& shared, const Plan&) : tile(address_of(shared)) {}
 
-  DEVICE void copy_line(const Share& share, int line) const {
-    const u32 to = tile + share.to + line * line_bytes;
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(share.from + line * line_bytes));
+  DEVICE void copy_line(const LaneVectors& own, int line) const {
+    const u32 to = tile + own.to + line * line_bytes;
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(own.from + line * line_bytes));
   }
 #endif
 
-  DEVICE void copy(const Share& share, int width) const {
+  DEVICE void copy(const LaneVectors& own, int width) const {
 #pragma unroll
     for (int line = 0; line < segment_lines; ++line) {
-      if (share.is_in_row(line, width)) copy_line(share, line);
+      if (own.is_in_row(line, width)) copy_line(own, line);
     }
   }
 };
@@ -114,22 +114,19 @@ struct Copier {
 
   DEVICE Copier(SharedTile& shared, const Plan&) : tile(shared) {}
 
-  DEVICE void copy_line(const Share& share, int line) const {
-    tile[(share.to + line * line_bytes) / vector_bytes] =
-        load_once<vector_bytes>(share.from + line * line_bytes);
+  DEVICE void copy_line(const LaneVectors& own, int line) const {
+    tile[(own.to + line * line_bytes) / vector_bytes] = load_once<vector_bytes>(own.from + line * line_bytes);
   }
 
-  DEVICE void copy(const Share& share, int width) const {
+  DEVICE void copy(const LaneVectors& own, int width) const {
     Wide vectors[segment_lines] = {};
 #pragma unroll
     for (int line = 0; line < segment_lines; ++line) {
-      if (share.is_in_row(line, width))
-        vectors[line] = load_once<vector_bytes>(share.from + line * line_bytes);
+      if (own.is_in_row(line, width)) vectors[line] = load_once<vector_bytes>(own.from + line * line_bytes);
     }
 #pragma unroll
     for (int line = 0; line < segment_lines; ++line) {
-      if (share.is_in_row(line, width))
-        tile[u32(share.to + line * line_bytes) / vector_bytes] = vectors[line];
+      if (own.is_in_row(line, width)) tile[u32(own.to + line * line_bytes) / vector_bytes] = vectors[line];
     }
   }
 };
@@ -137,21 +134,23 @@ struct Copier {
 
 // For a box at an end of the view, where a vector may reach outside the allocation.
 template <class T>
-DEVICE void copy_carefully(SharedTile& tile, const Copier& copier, const Share& share, int width, Span span) {
+DEVICE void copy_carefully(SharedTile& tile, const Copier& copier, const LaneVectors& own, int width,
+                           Span span) {
 #pragma unroll 1
   for (int line = 0; line < segment_lines; ++line) {
-    if (!share.is_in_row(line, width)) continue;
-    const char* from = share.from + line * line_bytes;
+    if (!own.is_in_row(line, width)) continue;
+    const char* from = own.from + line * line_bytes;
     if (span.holds(from, vector_bytes)) {
-      copier.copy_line(share, line);
+      copier.copy_line(own, line);
     } else {
-      tile[(share.to + line * line_bytes) / vector_bytes] = span.load_part<T, vector_bytes>(from);
+      tile[(own.to + line * line_bytes) / vector_bytes] = span.load_part<T, vector_bytes>(from);
     }
   }
 }
 
-// This lane's share of the `number`th segment. False if the box is cut short before that row.
-DEVICE bool find_share(Share& share, const Tiling& tiling, const Box& box, const char* corner, int number) {
+// This lane's vectors of the `number`th segment. False if the box is cut short before that row.
+DEVICE bool find_vectors(LaneVectors& own, const Tiling& tiling, const Box& box, const char* corner,
+                         int number) {
   const u32 rows_before = divide_small(number, tiling.segments_magic);
   const u32 segment = number - rows_before * tiling.segments;
   const u32 layer = divide_small(rows_before, tiling.rows_magic);
@@ -160,7 +159,7 @@ DEVICE bool find_share(Share& share, const Tiling& tiling, const Box& box, const
   const int in_tile = misalignment<line_bytes>(corner) + layer * tiling.layer_pitch + row * tiling.row_pitch;
   const int in_segment = threadIdx.x % line_lanes * vector_bytes;
   const int along = segment * (segment_lines * line_bytes) + in_segment - misalignment<line_bytes>(in_input);
-  share = Share{computed_once(in_input + along), in_tile + along, along};
+  own = LaneVectors{computed_once(in_input + along), in_tile + along, along};
   return row < u32(box.rows);
 }
 
@@ -171,17 +170,17 @@ DEVICE void start_copying(SharedTile& tile, const Plan& plan, const Box& box, co
   const Copier copier(tile, plan);
   const int segments = tiling.segments * tiling.boxes[0].rows * box.layers;
   const int first = threadIdx.x / line_lanes, at_once = num_threads / line_lanes;
-  Share share;
+  LaneVectors own;
   if (span.holds(corner - misalignment<vector_bytes>(corner), tiling.reach + 2 * vector_bytes)) {
 #pragma unroll 1
     for (int number = first; number < segments; number += at_once) {
-      if (find_share(share, tiling, box, corner, number)) copier.copy(share, box.width);
+      if (find_vectors(own, tiling, box, corner, number)) copier.copy(own, box.width);
     }
   } else {
 #pragma unroll 1
     for (int number = first; number < segments; number += at_once) {
-      if (find_share(share, tiling, box, corner, number))
-        copy_carefully<T>(tile, copier, share, box.width, span);
+      if (find_vectors(own, tiling, box, corner, number))
+        copy_carefully<T>(tile, copier, own, box.width, span);
     }
   }
 }

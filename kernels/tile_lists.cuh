@@ -3,11 +3,11 @@
 #pragma once
 #include "tile_runs.cuh"
 
-// The results of `group` reductions whose elements come in order. That makes argmax much simpler.
-template <class Op, int group>
+// The results of `batch` reductions whose elements come in order. That makes argmax much simpler.
+template <class Op, int batch>
 struct InOrder {
-  typename Op::Acc accs[group];
-  typename Op::Word paddings[group];
+  typename Op::Acc accs[batch];
+  typename Op::Word paddings[batch];
 
   DEVICE void start(int g, const Plan& plan, typename Op::Word first) {
     accs[g] = Op::identity();
@@ -19,16 +19,16 @@ struct InOrder {
     Op::add(accs[g], words, paddings[g], Indices{0, 0});
   }
 
-  DEVICE void store(const Plan& plan, const Targets<int, group>& targets) const {
+  DEVICE void store(const Plan& plan, const Targets<int, batch>& targets) const {
     Op::store(plan, targets, accs);
   }
 };
 
-template <class T, int group>
-struct InOrder<ArgMax<T>, group> {
+template <class T, int batch>
+struct InOrder<ArgMax<T>, batch> {
   typedef typename Element<T>::Word Word;
-  typename Element<T>::Value best[group];
-  u32 where[group];
+  typename Element<T>::Value best[batch];
+  u32 where[batch];
 
   DEVICE void start(int g, const Plan&, Word) {
     best[g] = Element<T>::value(Element<T>::lowest);
@@ -46,16 +46,16 @@ struct InOrder<ArgMax<T>, group> {
     }
   }
 
-  DEVICE void store(const Plan&, const Targets<int, group>& targets) const {
+  DEVICE void store(const Plan&, const Targets<int, batch>& targets) const {
 #pragma unroll
-    for (int g = 0; g < group; ++g) targets.template store<u64>(g, where[g]);
+    for (int g = 0; g < batch; ++g) targets.template store<u64>(g, where[g]);
   }
 };
 
 // A byte leaves room for its index in the same word.
-template <int group>
-struct InOrder<ArgMax<u8>, group> {
-  int best[group];
+template <int batch>
+struct InOrder<ArgMax<u8>, batch> {
+  int best[batch];
 
   DEVICE void start(int g, const Plan&, u32) { best[g] = 0; }
 
@@ -65,23 +65,23 @@ struct InOrder<ArgMax<u8>, group> {
     for (int j = 0; j < n; ++j) best[g] = larger(best[g], int(words[j]) * 256 - (index + j));
   }
 
-  DEVICE void store(const Plan&, const Targets<int, group>& targets) const {
+  DEVICE void store(const Plan&, const Targets<int, batch>& targets) const {
 #pragma unroll
-    for (int g = 0; g < group; ++g) targets.template store<u64>(g, u8(-best[g]));
+    for (int g = 0; g < batch; ++g) targets.template store<u64>(g, u8(-best[g]));
   }
 };
 
 template <class Op>
 struct Listed {
   typedef typename Op::Type T;
-  static constexpr int group = sizeof(typename Op::Acc) > 16 ? 2 : 4;
-  InOrder<Op, group> results;
-  TileAddress firsts[group];
+  static constexpr int batch = sizeof(typename Op::Acc) > 16 ? 2 : 4;
+  InOrder<Op, batch> results;
+  TileAddress firsts[batch];
 
   template <int n>
   DEVICE void take(const Plan& plan, int index) {
 #pragma unroll
-    for (int g = 0; g < group; ++g) {
+    for (int g = 0; g < batch; ++g) {
       typename Op::Word words[n];
 #pragma unroll
       for (int j = 0; j < n; ++j) words[j] = pick<T>(plan, firsts[g] + plan.tiling.places[index + j]);
@@ -90,23 +90,23 @@ struct Listed {
   }
 
   DEVICE void reduce(const Buffers& buffers, const Plan& plan, TileAddress start, i64 position, int outputs) {
-    // A variance's first element is its origin, and adds nothing.
-    const int skipped = Op::is_centred && is_variance(plan);
+    // A variance's first element is its origin, and adds nothing. Only 16-bit rows gain by leaving it out.
+    const int skipped = Op::is_centred && sizeof(T) == 2 && is_variance(plan);
     const int count = plan.tiling.listed - skipped;
-    Targets<int, group> targets = {buffers.output, {}};
+    Targets<int, batch> targets = {buffers.output, {}};
     targets.output.data =
         computed_once(static_cast<char*>(buffers.output.data) + position * buffers.output.itemsize);
-    const int own = threadIdx.x / warp_size * (group * warp_size) + threadIdx.x % warp_size;
+    const int own = threadIdx.x / warp_size * (batch * warp_size) + threadIdx.x % warp_size;
 #pragma unroll 1
-    for (int first = own; first < outputs; first += group * num_threads) {
-      int numbers[group];
-      Slot slots[group];
+    for (int first = own; first < outputs; first += batch * num_threads) {
+      int numbers[batch];
+      Slot slots[batch];
       // Past the end, the last output is made again. Storing the same value twice is cheaper than checking.
 #pragma unroll
-      for (int g = 0; g < group; ++g) numbers[g] = smaller(first + g * warp_size, outputs - 1);
+      for (int g = 0; g < batch; ++g) numbers[g] = smaller(first + g * warp_size, outputs - 1);
       find_slots(slots, plan.tiling, numbers);
 #pragma unroll
-      for (int g = 0; g < group; ++g) {
+      for (int g = 0; g < batch; ++g) {
         firsts[g] = start + slots[g].offset;
         targets.positions[g] = slots[g].position;
         results.start(g, plan, Op::is_centred ? pick<T>(plan, firsts[g]) : 0);

@@ -28,7 +28,8 @@ _COLUMN_TILE_BYTES = (120, 240, 256, 480, 512, 1000, 1024, 2048, 4096)
 _WAVES = (1, 2, 4, 8, 16, 32)
 _MIN_BOX_BYTES = 4096
 _MIN_PACKED_BYTES = 5
-_MIN_BYTES_FOR_TWO_LAUNCHES = 32 * 2**20  # less is read in the time that the host takes to make a launch
+# For a smaller array, the GPU would have to wait for the host to make the second launch.
+_MIN_BYTES_FOR_TWO_LAUNCHES = 32 * 2**20
 MAX_WORKSPACE_BYTES = 64 * 2**20
 
 
@@ -176,5 +177,5 @@ def _split_choices(plan: Plan, blocks_per_wave: int, layout: Layout) -> list[Pla
 
 
 def _fits_the_workspace(plan: Plan) -> bool:
-    has_enough_counters = plan.splits == 1 or plan.tiles <= MAX_SPLIT_TILES
+    has_enough_counters = plan.splits == 1 or plan.two_launches or plan.tiles <= MAX_SPLIT_TILES
     return has_enough_counters and plan.splits <= MAX_SPLITS and plan.workspace_bytes <= MAX_WORKSPACE_BYTES

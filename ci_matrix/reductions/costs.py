@@ -53,7 +53,8 @@ def _weights() -> dict[str, Counts]:
 def count_work(plan: Plan, layout: Layout, operation: str, multiprocessors: int) -> dict[str, Counts]:
     """For each bound, and for the launch's ends. All are counted for one multiprocessor.
 
-    The names of the counts are the keys of weights.json.
+    The names of the counts are the keys of weights.json. Steps with "element" in their names may fall to
+    only some warps of a block. Those with "wavefront" or "shuffle" go through shared memory.
     """
     walk = plan.walk
     blocks = plan.tiles * plan.splits

@@ -19,12 +19,19 @@ _FAULTS = {
 _ONE_LAUNCH_AT_A_TIME = threading.Lock()
 
 
+class _Scratch(threading.local):
+    """Each thread's own, since another thread's launch may come between the two of one reduction."""
+
+    def __init__(self) -> None:
+        self.workspace = np.zeros(0, np.uint8)
+
+
 class CpuBackend(NumpyLike):
     multiprocessors = 2  # few, so that small inputs are planned as large ones are on a GPU
 
     def __init__(self, compiler: HostCompiler) -> None:
         self._library = functools.cache(lambda element: ctypes.CDLL(str(compiler.library(element))))
-        self._workspace = np.zeros(0, np.uint8)
+        self._scratch = _Scratch()
 
     def describe(self, x: Array) -> Description:
         return x.ctypes.data, x.dtype, x.shape, x.strides
@@ -37,10 +44,9 @@ class CpuBackend(NumpyLike):
 
     def workspace(self, size: int) -> Array:
         """Kept between launches, as on a GPU, so a counter that is not put back shows here too."""
-        workspace = self._workspace
-        if workspace.size < size:
-            workspace = self._workspace = np.zeros(size, np.uint8)
-        return workspace
+        if self._scratch.workspace.size < size:
+            self._scratch.workspace = np.zeros(size, np.uint8)
+        return self._scratch.workspace
 
     def launcher(self, kernel: Kernel, grid: tuple[int, int], plan: bytes) -> Launcher:
         function = self._library(kernel.element)[kernel.name]

@@ -2,14 +2,17 @@
 
 `candidates` lists correct plans, and `costs` estimates each one's time. They use the kernels' words:
 
-    walk    a kernel's way through memory: rows, columns, tiles or strided
-    tile    the outputs of one block
-    lanes   the threads that share one output
-    run     the elements of one output along its innermost reduced axis
-    item    one turn of a thread's loop
-    splits  the blocks that share one tile, each taking a part of its reductions
-    box     the part of the input that a block of the tiles walk holds in shared memory
-    wave    as many blocks as the GPU runs at once
+    walk     a kernel's way through memory: rows, columns, tiles or strided
+    tile     the outputs of one block
+    lanes    the threads that share one output
+    run      the elements of one output along its innermost reduced axis
+    item     one turn of a thread's loop
+    splits   the blocks that share one tile, each taking a part of its reductions
+    box      the part of the input that a block of the tiles walk holds in shared memory
+    piece    the part of a reduced axis that is in one box
+    stretch  bytes of the input that are read in a row
+    segment  the cache lines of a stretch that eight lanes copy at once
+    wave     as many blocks as the GPU runs at once
 """
 
 from ci_matrix.reductions.candidates import candidates

@@ -92,8 +92,8 @@ class Prefetch(NamedTuple):
     """See `Prefetch` in plan.cuh."""
 
     blocks: int = 0
-    pieces: int = 0
-    bytes: int = 0
+    chunks_per_block: int = 0
+    chunk_bytes: int = 0
     spread: int = 1
     axes: tuple[Axis, ...] = ()
 
@@ -152,15 +152,19 @@ class Plan:
         return min(threads_per_output, ceil_power_of_two(self.splits))
 
     @property
+    def finish_group_size(self) -> int:
+        """The outputs whose splits a block combines at once. See `Partials` in splits.cuh."""
+        return NUM_THREADS // self.finish_lanes
+
+    @property
     def finish_groups(self) -> int:
-        """Each holds the outputs that a block combines at once. See `Partials` in splits.cuh."""
-        return ceil_div(self.outputs, NUM_THREADS // self.finish_lanes)
+        return ceil_div(self.outputs, self.finish_group_size)
 
     @property
     def workspace_bytes(self) -> int:
         if self.splits <= 1:
             return 0
-        partial_results = self.finish_groups * (NUM_THREADS // self.finish_lanes) * self.splits
+        partial_results = self.finish_groups * self.finish_group_size * self.splits
         return COUNTER_BYTES + partial_results * _LARGEST_ACCUMULATOR_BYTES
 
     def launches(self, method: Method, count: int, span: int) -> list[Launch]:

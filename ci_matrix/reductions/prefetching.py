@@ -1,4 +1,4 @@
-"""Which pieces of a large view are fetched while the kernel before it ends. See overlap.cuh."""
+"""Which chunks of a large view are fetched while the kernel before it ends. See overlap.cuh."""
 
 import math
 from dataclasses import replace
@@ -9,10 +9,10 @@ from ci_matrix.reductions.plans import Plan, Prefetch, ceil_div, round_up
 from ci_matrix.reductions.source import LINE_BYTES, NUM_THREADS, VECTOR_BYTES
 
 _PREFETCHED_BYTES = 7 * 2**20  # about what memory delivers between two launches
-_LARGEST_PIECE_BYTES = 16384
+_LARGEST_CHUNK_BYTES = 16384
 _BLOCKS = 128
 _SPREAD = 8  # if the first blocks found all their input in the cache, the memory would idle meanwhile
-_LONGEST_AXIS = _BLOCKS * NUM_THREADS * _SPREAD  # no piece has a higher number
+_LONGEST_AXIS = _BLOCKS * NUM_THREADS * _SPREAD  # no chunk has a higher number
 
 
 def with_prefetch(plan: Plan, layout: Layout) -> Plan:
@@ -21,17 +21,17 @@ def with_prefetch(plan: Plan, layout: Layout) -> Plan:
     if stretch < LINE_BYTES or touched_bytes < 3 * _PREFETCHED_BYTES:
         return plan
 
-    pieces_per_stretch = ceil_div(stretch, _LARGEST_PIECE_BYTES)
-    piece_bytes = round_up(ceil_div(stretch, pieces_per_stretch), VECTOR_BYTES)
-    all_axes = (Axis(pieces_per_stretch, piece_bytes), *outer_axes, SINGLE, SINGLE)
+    chunks_per_stretch = ceil_div(stretch, _LARGEST_CHUNK_BYTES)
+    chunk_bytes = round_up(ceil_div(stretch, chunks_per_stretch), VECTOR_BYTES)
+    all_axes = (Axis(chunks_per_stretch, chunk_bytes), *outer_axes, SINGLE, SINGLE)
     axes = tuple(Axis(min(axis.size, _LONGEST_AXIS), axis.stride) for axis in all_axes[:3])
-    pieces = math.prod(axis.size for axis in axes)
+    chunks = math.prod(axis.size for axis in axes)
 
     blocks = min(_BLOCKS, plan.tiles * plan.splits)
-    wanted = min(_PREFETCHED_BYTES // piece_bytes, pieces)
-    pieces_per_block = min(ceil_div(wanted, blocks), NUM_THREADS)
-    spread = max(min(_SPREAD, pieces // (blocks * pieces_per_block)), 1)
-    return replace(plan, prefetch=Prefetch(blocks, pieces_per_block, piece_bytes, spread, axes))
+    wanted = min(_PREFETCHED_BYTES // chunk_bytes, chunks)
+    chunks_per_block = min(ceil_div(wanted, blocks), NUM_THREADS)
+    spread = max(min(_SPREAD, chunks // (blocks * chunks_per_block)), 1)
+    return replace(plan, prefetch=Prefetch(blocks, chunks_per_block, chunk_bytes, spread, axes))
 
 
 def _stretches(layout: Layout) -> tuple[int, tuple[Axis, ...]]:

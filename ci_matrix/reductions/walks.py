@@ -10,12 +10,17 @@ from dataclasses import dataclass
 from ci_matrix.reductions.boxes import LARGEST_GAP
 from ci_matrix.reductions.layout import SINGLE, Axis, Layout, View, merge
 from ci_matrix.reductions.plans import Plan, ceil_div, floor_power_of_two, round_up
-from ci_matrix.reductions.source import BLOCK_WORK_SIZE, NUM_THREADS, THREAD_WORK_SIZE, VECTOR_BYTES
+from ci_matrix.reductions.source import (
+    BLOCK_WORK_SIZE,
+    LINE_BYTES,
+    NUM_THREADS,
+    THREAD_WORK_SIZE,
+    VECTOR_BYTES,
+)
 
 BATCH_BYTES = BLOCK_WORK_SIZE * VECTOR_BYTES
 STRIDED_BATCH = 2 * THREAD_WORK_SIZE
 _SECTOR_BYTES = 32
-_LINE_BYTES = 128
 
 
 def rows(layout: Layout, lanes: int) -> Plan | None:
@@ -26,7 +31,7 @@ def rows(layout: Layout, lanes: int) -> Plan | None:
     padding = layout.worst_misalignment(_strides(*outer, *layout.kept))
     items = ceil_div(padding + run_bytes, VECTOR_BYTES * THREAD_WORK_SIZE)
     # Rounding up lets each part of a long run start a cache line.
-    unit = min(floor_power_of_two(items // 16), _LINE_BYTES // VECTOR_BYTES)
+    unit = min(floor_power_of_two(items // 16), LINE_BYTES // VECTOR_BYTES)
     return _plan_for_runs("rows", layout, lanes, round_up(items, unit), run_bytes)
 
 

@@ -89,11 +89,11 @@ def test_a_prefetch_skips_the_gaps_of_a_view():
     """One of the three parts of each row of a packed tensor."""
     row_bytes, taken_bytes = 3 * 40_000, 40_000
     prefetch = plan((8192, taken_bytes // 4), (row_bytes, 4), (1,)).prefetch
-    numbers = np.arange(prefetch.blocks * prefetch.pieces) * prefetch.spread
+    numbers = np.arange(prefetch.blocks * prefetch.chunks_per_block) * prefetch.spread
     coordinates = np.unravel_index(numbers, [axis.size for axis in prefetch.axes], order="F")
     starts = sum(along * axis.stride for along, axis in zip(coordinates, prefetch.axes, strict=True))
-    assert len(set(starts)) * prefetch.bytes > 2**22
-    assert max(starts % row_bytes) + prefetch.bytes < taken_bytes + 64
+    assert len(set(starts)) * prefetch.chunk_bytes > 2**22
+    assert max(starts % row_bytes) + prefetch.chunk_bytes < taken_bytes + 64
 
 
 def test_lanes_share_a_run_so_as_not_to_meet_in_the_banks_of_shared_memory():
@@ -138,10 +138,10 @@ def test_any_plan_keeps_within_its_kernels_limits(case, dtype, multiprocessors):
     assert chosen.tiles * chosen.tile_outputs >= layout.outputs
     assert chosen.lanes in {2**bits for bits in range(9)}
     assert chosen.splits % chosen.split_unit == 0
-    assert chosen.splits == 1 or chosen.tiles <= MAX_SPLIT_TILES
+    assert chosen.splits == 1 or chosen.two_launches or chosen.tiles <= MAX_SPLIT_TILES
     assert chosen.splits < 2**16
     assert chosen.workspace_bytes < 2**31
-    assert chosen.prefetch.pieces <= NUM_THREADS
+    assert chosen.prefetch.chunks_per_block <= NUM_THREADS
     if chosen.walk == "columns":
         assert (chosen.window_rows - 1) * chosen.window_pitch < walks.BATCH_BYTES
         assert chosen.window_pitch * walks.BATCH_BYTES < 2**31

@@ -38,15 +38,16 @@ def test_each_launch_sees_the_result_of_the_one_before():
     assert [total.item() for total in totals] == [value * 2**24 for value in range(50)]
 
 
-def test_a_captured_graph_can_be_replayed():
-    x, graph = torch.ones(2**22, device="cuda"), torch.cuda.CUDAGraph()
+@pytest.mark.parametrize("size", [2**22, 2**24], ids=["one launch", "two launches"])
+def test_a_captured_graph_can_be_replayed(size):
+    x, graph = torch.ones(size, device="cuda"), torch.cuda.CUDAGraph()
     reductions.sum(x)
     with torch.cuda.graph(graph):
         total = reductions.sum(x)
     for value in (2, 3):
         x.fill_(value)
         graph.replay()
-        assert total.item() == value * 2**22
+        assert total.item() == value * size
 
 
 def test_dtype_and_out():

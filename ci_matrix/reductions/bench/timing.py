@@ -85,7 +85,7 @@ def random_tensor(shape: tuple[int, ...], dtype: str) -> Any:
 
 
 def inputs_for(case: Case, *, tensors: bool) -> list[Any]:
-    """None where the library has no such view: a reversed tensor, or CuPy's bfloat16 without ml_dtypes."""
+    """There are none where the library has no such view: a reversed tensor, or bfloat16 without ml_dtypes."""
     if tensors and any((cut.step or 1) < 0 for cut in case.slices):
         return []
     size = math.prod(case.shape) * case.itemsize

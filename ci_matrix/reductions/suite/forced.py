@@ -8,7 +8,7 @@ from typing import Any
 from ci_matrix.reductions import boxes, walks
 from ci_matrix.reductions.layout import Layout
 from ci_matrix.reductions.plans import Plan
-from ci_matrix.reductions.source import NUM_THREADS
+from ci_matrix.reductions.source import NUM_THREADS, TILE_BYTES
 from ci_matrix.reductions.suite.harness import Case
 
 
@@ -49,9 +49,11 @@ FORCED: dict[str, list[Forced]] = {
     "tiles": [
         (listed_tiles, Case((1501, 3), 1, shift=1), 16384, 1),
         (listed_tiles, Case((23, 303), 0, lambda a: a[::-1, 2:]), 4096, 1),
+        (listed_tiles, Case((3, 5, 9, 190), 3, lambda a: a[:, 1:, 1:, :23]), TILE_BYTES, 1),
         (short_tiles, Case((30, 39, 3), 1, lambda a: a[:, :, ::-1]), 2, 1),
         (functools.partial(short_tiles, packed=True), Case((70, 83), 1, shift=1), 2, 1),
         (functools.partial(short_tiles, packed=True), Case((70, 48), 1, lambda a: a[:, :45]), 2, 1),
+        (functools.partial(short_tiles, packed=True), Case((40, 128), 1, lambda a: a[:, :45]), 2, 1),
         (functools.partial(long_tiles, packed=True), Case((5001,), None, shift=3), 64, 2),
         (long_tiles, Case((2, 901, 3), 1, lambda a: a[:, ::-1]), 64, 2),
     ],

@@ -2,21 +2,27 @@
 
 import functools
 import importlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from ci_matrix import reductions
+from ci_matrix.reductions import walks
 from ci_matrix.reductions.methods import OPERATIONS
+from ci_matrix.reductions.planner import plan_reduction
+from ci_matrix.reductions.plans import Plan
+from ci_matrix.reductions.suite.forced import forcing
 from ci_matrix.reductions.suite.harness import Case, Harness, Memory
 from ci_matrix.reductions.suite.reference import assert_matches_numpy
 
 
-def test_several_threads_at_once(memory: Memory) -> None:
+@pytest.mark.parametrize("planner", [plan_reduction, forcing(walks.rows, 64, 5, two_launches=True)])
+def test_several_threads_at_once(memory: Memory, planner: Callable[..., Plan]) -> None:
     def work(number: int) -> None:
         for _ in range(3):
-            Harness(memory, str(number)).check("sum", "int8", Case((200_000 + number,)))
+            Harness(memory, str(number), planner).check("sum", "int8", Case((200_000 + number,)))
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(8)))
@@ -68,9 +74,19 @@ def test_a_launch_waits_for_its_own_stream(harness: Harness) -> None:
 
 
 @pytest.mark.gpu
-def test_a_captured_graph_can_be_replayed(harness: Harness) -> None:
+def test_calls_that_overlap_keep_their_partial_results_apart(harness: Harness) -> None:
+    blocks = [harness.memory.allocate(2**26) for _ in range(3)]
+    for value, block in enumerate(blocks):
+        block.data.memset(value, block.size)
+    results = [reductions.sum(block) for block in blocks * 10]
+    assert [int(result.get()) for result in results] == [0, 2**26, 2**27] * 10
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("size", [2**22, 2**26], ids=["one launch", "two launches"])
+def test_a_captured_graph_can_be_replayed(harness: Harness, size: int) -> None:
     cupy = importlib.import_module("cupy")
-    block = harness.memory.allocate(2**22)
+    block = harness.memory.allocate(size)
     reductions.sum(block)  # a module cannot be loaded during capture
     with cupy.cuda.Stream(non_blocking=True) as stream:
         stream.begin_capture()

@@ -8,8 +8,8 @@ from ci_matrix.reductions import plans, walks
 from ci_matrix.reductions.layout import SINGLE
 from ci_matrix.reductions.methods import NUMPY_DTYPES, OPERATIONS, choose_method
 from ci_matrix.reductions.plans import Plan
-from ci_matrix.reductions.source import NUM_THREADS, PARTIALS, REDUCE_TWICE, WALKS
-from ci_matrix.reductions.suite.forced import FORCED, forcing
+from ci_matrix.reductions.source import NUM_THREADS, PARTIALS, REDUCE_TWICE, TILE_BYTES, WALKS
+from ci_matrix.reductions.suite.forced import FORCED, forcing, listed_tiles
 from ci_matrix.reductions.suite.harness import Case, Harness, Memory
 
 _SMOKE = ("sum", "argmax", "var")
@@ -55,6 +55,14 @@ def test_splits_that_a_second_launch_combines(memory: Memory, name: str, dtype: 
         harness = Harness(memory, f"{name}{dtype}", forcing(geometry, argument, 2, two_launches=True))
         harness.check(name, dtype, case)
         assert [kernel.walk for kernel in harness.launched] == [walk, PARTIALS]
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+def test_boxes_that_fill_the_tile(memory: Memory, dtype: str) -> None:
+    rows = 3 * TILE_BYTES // (24 * np.dtype(dtype).itemsize)
+    harness = Harness(memory, dtype, forcing(listed_tiles, TILE_BYTES, 1))
+    harness.check("min", dtype, Case((rows, 24), 1, shift=127))
 
 
 @pytest.mark.parametrize("two_launches", [False, True])

@@ -1,4 +1,4 @@
-"""Addresses, counts and indices that do not fit in 32 bits."""
+"""Views that fill a GPU, and addresses, counts and indices that do not fit in 32 bits."""
 
 from typing import Any
 
@@ -27,6 +27,16 @@ def test_rows_that_lie_gigabytes_apart(harness: Harness, name: str) -> None:
 def test_an_index_past_32_bits(harness: Harness) -> None:
     x = np.broadcast_to(np.array([[1], [2], [9], [9]] * 4, np.float32), (16, 2**32))
     assert harness.download(harness.engine.reduce(harness.upload(x), "argmax")) == 2**33
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("axis", [0, 1, (1, 2), 3])
+def test_a_large_view_with_gaps(harness: Harness, axis: Any) -> None:
+    """It is prefetched and fills whole tiles. It has no guard zone, so a memory checker sees overruns."""
+    images = harness.rng.integers(0, 256, (41, 401, 811, 3), np.uint8)
+    cropped = images[:, 7:, 29:]
+    actual = harness.download(harness.engine.reduce(harness.upload(cropped), "sum", axis))
+    np.testing.assert_array_equal(actual, cropped.sum(axis, np.uint64))
 
 
 @pytest.mark.gpu
