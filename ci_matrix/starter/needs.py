@@ -60,10 +60,10 @@ def packages_for(recipe: Recipe, headers: set[str]) -> list[str]:
         )
 
     # Only the build of a Python package gets these from pip.
-    from_pip = {"pybind11", "nanobind"} if recipe.wheel else set()
+    brought_by_pip = {"pybind11", "nanobind"} if recipe.wheel else set()
     if recipe.torch is not None:
-        from_pip.add("torch")
-    required = [name for name in sorted(recipe.required) if name.lower() not in from_pip]
+        brought_by_pip.add("torch")
+    required = [name for name in sorted(recipe.required) if name.lower() not in brought_by_pip]
     unknown = [name for name in required if not _is_provided(name, AT_HAND, recipe)]
     # The headers of a package that is already unknown would only repeat it.
     unknown = unknown or [name for name in sorted(headers) if not _is_provided(name, _USUAL_HEADERS, recipe)]
@@ -95,11 +95,11 @@ def comes_from_pip(name: str, requirements: Collection[str]) -> bool:
     return any(stem.removeprefix("py") == each.removeprefix("py") for each in requirements)
 
 
-def _is_provided(name: str, at_hand: re.Pattern[str], recipe: Recipe) -> bool:
+def _is_provided(name: str, brought_by_pip: re.Pattern[str], recipe: Recipe) -> bool:
     if comes_from_pip(name, recipe.from_pip):
         return True
     is_packaged = any(not _spellings_of(name).isdisjoint(names) for names in _packages().values())
-    return bool(is_packaged or at_hand.fullmatch(name.lower()) or component_of(name))
+    return bool(is_packaged or brought_by_pip.fullmatch(name.lower()) or component_of(name))
 
 
 def _spellings_of(name: str) -> set[str]:
