@@ -27,7 +27,7 @@ from ci_matrix.reductions.source import (
 _COLUMN_TILE_BYTES = (120, 240, 256, 480, 512, 1000, 1024, 2048, 4096)
 _WAVES = (1, 2, 4, 8, 16, 32)
 _MIN_BOX_BYTES = 4096
-_MIN_PACKED_BYTES = 5
+_MIN_PACKED_BYTES = 5  # a shorter run would be a vector of mostly padding
 # For a smaller array, the GPU would have to wait for the host to make the second launch.
 _MIN_BYTES_FOR_TWO_LAUNCHES = 32 * 2**20
 MAX_WORKSPACE_BYTES = 64 * 2**20
@@ -93,7 +93,7 @@ def _columns(layout: Layout) -> Iterator[Plan]:
     tile_counts = {ceil_div(row_bytes, width) for width in _COLUMN_TILE_BYTES}
     for tiles_across in sorted(tile_counts):
         plan = walks.columns(layout, tiles_across)
-        if plan and _fits_the_workspace(plan):
+        if plan and _is_within_limits(plan):
             yield plan
 
 
@@ -173,9 +173,9 @@ def _split_choices(plan: Plan, blocks_per_wave: int, layout: Layout) -> list[Pla
     is_large = layout.element_bytes >= _MIN_BYTES_FOR_TWO_LAUNCHES
     counts = [factor * plan.split_unit for factor in sorted(factors)]
     choices = [replace(plan, splits=count, two_launches=is_large and count > 1) for count in counts]
-    return [choice for choice in choices if _fits_the_workspace(choice)] or [plan]
+    return [choice for choice in choices if _is_within_limits(choice)] or [plan]
 
 
-def _fits_the_workspace(plan: Plan) -> bool:
+def _is_within_limits(plan: Plan) -> bool:
     has_enough_counters = plan.splits == 1 or plan.two_launches or plan.tiles <= MAX_SPLIT_TILES
     return has_enough_counters and plan.splits <= MAX_SPLITS and plan.workspace_bytes <= MAX_WORKSPACE_BYTES

@@ -31,7 +31,6 @@ BOUNDS = ("memory", "issue", "shared", "waiting")
 OVERLAP = 4  # the bounds are combined as a norm of this order
 _WARPS = NUM_THREADS // WARP_SIZE
 _BANK_BYTES = 4
-_WAYS = {Reading.SINGLY: "spaced", Reading.PACKED: "packed", Reading.ALIGNED: "aligned"}
 _SEGMENTS_PER_WARP = WARP_SIZE * VECTOR_BYTES // LINE_BYTES
 
 
@@ -151,7 +150,7 @@ def _count_tiles_block(plan: Plan, tiling: Tiling, layout: Layout, kind: str) ->
         reads = float(rounds * groups_per_round * tiling.listed)
         counts[f"{kind} listed store"] = rounds * groups_per_round
     else:
-        way = _WAYS[tiling.reading]
+        way = tiling.reading.name.lower()
         run_lanes = 1 << tiling.run_lane_bits
         runs_at_once = plan.lanes // run_lanes
         runs = boxes * groups * ceil_div(box.folds, runs_at_once)
@@ -165,7 +164,9 @@ def _count_tiles_block(plan: Plan, tiling: Tiling, layout: Layout, kind: str) ->
         counts[f"{kind} shuffle"] = groups * log2(plan.lanes)
     counts[f"{way} {kind} element"] = reads
     loads_per_read = 5 if tiling.reading == Reading.PACKED else 1
-    counts["element wavefront"] = reads * loads_per_read * _bank_conflicts(plan, tiling)
+    counts["element wavefront"] = (
+        reads * loads_per_read * _bank_conflicts(tiling, plan.tile_outputs, plan.lanes)
+    )
     counts["copy wavefront"] = boxes * tiling.used_bytes / LINE_BYTES
     return counts, warps
 
@@ -181,14 +182,15 @@ def _kind(operation: str, itemsize: int) -> str:
     return "byte" if itemsize == 1 else "plain"
 
 
-def _bank_conflicts(plan: Plan, tiling: Tiling) -> int:
+@functools.lru_cache(1)  # Plans that differ only in their splits come one after another.
+def _bank_conflicts(tiling: Tiling, outputs: int, lanes: int) -> int:
     """The most words that one load of a warp wants from one bank of shared memory."""
     run_lanes = 1 << tiling.run_lane_bits
     step = tiling.run_stride if tiling.reading == Reading.SINGLY else VECTOR_BYTES
     words_per_load = VECTOR_BYTES // _BANK_BYTES if tiling.reading == Reading.ALIGNED else 1
     words: set[int] = set()
-    for thread in range(min(WARP_SIZE, plan.tile_outputs * plan.lanes)):
-        output, lane = divmod(thread, plan.lanes)
+    for thread in range(min(WARP_SIZE, outputs * lanes)):
+        output, lane = divmod(thread, lanes)
         fold, along = divmod(lane, run_lanes)
         address = tiling.output_offset(output) + tiling.fold_offset(fold) + along * step
         first_word = address // _BANK_BYTES

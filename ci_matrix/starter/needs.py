@@ -95,11 +95,11 @@ def comes_from_pip(name: str, requirements: Collection[str]) -> bool:
     return any(stem.removeprefix("py") == each.removeprefix("py") for each in requirements)
 
 
-def _is_provided(name: str, brought_by_pip: re.Pattern[str], recipe: Recipe) -> bool:
+def _is_provided(name: str, at_hand: re.Pattern[str], recipe: Recipe) -> bool:
     if comes_from_pip(name, recipe.from_pip):
         return True
     is_packaged = any(not _spellings_of(name).isdisjoint(names) for names in _packages().values())
-    return bool(is_packaged or brought_by_pip.fullmatch(name.lower()) or component_of(name))
+    return bool(is_packaged or at_hand.fullmatch(name.lower()) or component_of(name))
 
 
 def _spellings_of(name: str) -> set[str]:

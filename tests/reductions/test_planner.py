@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from ci_matrix.errors import InputError
 from ci_matrix.reductions import walks
 from ci_matrix.reductions.bench.cases import read_cases
+from ci_matrix.reductions.candidates import MAX_WORKSPACE_BYTES
 from ci_matrix.reductions.layout import Axis, View, lay_out
 from ci_matrix.reductions.methods import choose_method
 from ci_matrix.reductions.planner import plan_reduction
@@ -140,7 +141,7 @@ def test_any_plan_keeps_within_its_kernels_limits(case, dtype, multiprocessors):
     assert chosen.splits % chosen.split_unit == 0
     assert chosen.splits == 1 or chosen.two_launches or chosen.tiles <= MAX_SPLIT_TILES
     assert chosen.splits < 2**16
-    assert chosen.workspace_bytes < 2**31
+    assert chosen.workspace_bytes <= MAX_WORKSPACE_BYTES
     assert chosen.prefetch.chunks_per_block <= NUM_THREADS
     if chosen.walk == "columns":
         assert (chosen.window_rows - 1) * chosen.window_pitch < walks.BATCH_BYTES
