@@ -13,13 +13,15 @@ from ci_matrix.reductions.engine import Array, Engine
 from ci_matrix.reductions.gpu import GpuBackend, open_backend
 
 _BACKENDS: dict[int, GpuBackend] = {}
-_ENGINES: dict[tuple[int, bool], Engine] = {}  # by device, and by whether it is for tensors
+_ARRAY_ENGINES: dict[int, Engine] = {}
+_TENSOR_ENGINES: dict[int, Engine] = {}
 
 
 def use_build(build: Path | None, *, fill_gaps: bool = False) -> GpuBackend:
     """For the suite and the benchmark: the public functions run this code on the current device."""
     backend = _BACKENDS[runtime.getDevice()] = open_backend(build, fill_gaps=fill_gaps)
-    _ENGINES.clear()
+    _ARRAY_ENGINES.clear()
+    _TENSOR_ENGINES.clear()
     return backend
 
 
@@ -31,7 +33,8 @@ def dispatch(
     if device != runtime.getDevice():
         with cupy.cuda.Device(device):
             return dispatch(x, name, axis, keepdims, parameter, dtype, out)
-    engine = _ENGINES.get((device, is_tensor)) or _new_engine(device, is_tensor)
+    engines = _TENSOR_ENGINES if is_tensor else _ARRAY_ENGINES
+    engine = engines.get(device) or engines.setdefault(device, _new_engine(device, is_tensor))
     if out is not None:
         _prepare_out(out, device, is_tensor)
     if name == "renorm":
@@ -41,8 +44,7 @@ def dispatch(
 
 def _new_engine(device: int, is_tensor: bool) -> Engine:
     backend = _BACKENDS.get(device) or _BACKENDS.setdefault(device, open_backend())
-    engine = Engine(_tensors().TensorBackend(backend, device) if is_tensor else backend)
-    return _ENGINES.setdefault((device, is_tensor), engine)
+    return Engine(_tensors().TensorBackend(backend, device) if is_tensor else backend)
 
 
 def _tensor_device(x: Any, name: str) -> int:

@@ -99,13 +99,18 @@ class Engine:
         if type(parameter) is not int:
             parameter = _as_number("ddof", parameter)
         wanted = None if dtype is None else self._type_name(dtype)
-        address, kind, shape, strides = self.backend.describe(x)
-        key = (kind, shape, strides, address % VECTOR_BYTES, name, axis, bool(keepdims), parameter, wanted)
-        call = self._reduction(key)
-        workspace = self.backend.workspace(call.workspace_bytes) if call.workspace_bytes else None
-        if wanted is None and out is None:
-            return self._run(call, address, workspace)
-        return self._run_into(out, call, x, workspace)
+        backend = self.backend
+        address, kind, shape, strides = backend.describe(x)
+        misalignment = address % VECTOR_BYTES
+        call = self._reduction(kind, shape, strides, misalignment, name, axis, not keepdims, parameter, wanted)
+        workspace = backend.workspace(call.workspace_bytes) if call.workspace_bytes else None
+        if wanted is not None or out is not None:
+            return self._run_into(out, call, x, workspace)
+        # This is `_run`, written out: each further call in Python shows in a small reduction.
+        output = backend.empty(call.shape, call.dtype)
+        if call.launch:
+            call.launch(address + call.offset, output, workspace)
+        return backend.transpose(output, call.transpose) if call.transpose else output
 
     def renorm(self, x: Array, axis: Any, max_norm: Any, dtype: Any = None, out: Array = None) -> Array:
         _, kind, shape, strides = self.backend.describe(x)
@@ -177,8 +182,8 @@ class Engine:
             raise InputError(f"dtype cannot be {dtype!r}", hint=f"Use one of: {', '.join(DTYPES)}.")
         return name
 
-    def _prepare_reduction(self, key: tuple[Any, ...]) -> _Call:
-        kind, shape, strides, address, name, axis, keepdims, parameter, wanted = key
+    def _prepare_reduction(self, *key: Any) -> _Call:
+        kind, shape, strides, address, name, axis, drops_axes, parameter, wanted = key
         if name.startswith("arg") and isinstance(axis, tuple):
             raise InputError(f"{name} takes one axis or None, not {axis}")
         if not shape and axis in (0, -1) and name not in ("mean", "var", "std"):
@@ -191,7 +196,7 @@ class Engine:
         method = for_result(method, wanted)
         view = View(shape, strides, itemsize(dtype), address)
         _check_alignment(view)
-        output_axes = [each for each in range(len(shape)) if keepdims or each not in axes]
+        output_axes = [each for each in range(len(shape)) if not (drops_axes and each in axes)]
         call = self._describe_output(view, output_axes, axes, method.result, wanted)
         if not all(call.shape):
             return call

@@ -2,8 +2,10 @@
 
 import ctypes
 import functools
+import struct
 import threading
 from collections.abc import Callable
+from ctypes import addressof
 
 from cupy.cuda import driver, runtime
 
@@ -44,10 +46,13 @@ class Arguments(threading.local):
 
     def __init__(self, device: int) -> None:
         runtime.setDevice(device)  # a new thread has no current context, and launching needs one
-        # A kernel's three pointers, then the address of each of its four arguments.
-        self.slots = (ctypes.c_uint64 * 7)()
-        self.slots[3:6] = [ctypes.addressof(self.slots) + 8 * slot for slot in range(3)]
-        self.address = ctypes.addressof(self.slots) + 8 * 3
+        # The address of each of a kernel's four arguments, then the values of the three that are pointers.
+        slots = (ctypes.c_uint64 * 7)()
+        address = addressof(slots)
+        slots[:3] = [address + 8 * slot for slot in (4, 5, 6)]
+        fill = functools.partial(struct.Struct("4Q").pack_into, slots, 8 * 3)
+        # One attribute holds both, since looking up a thread's own is slow.
+        self.address_and_fill = address, fill
 
 
 def raw_launcher(
@@ -59,10 +64,10 @@ def raw_launcher(
     plan_buffer = ctypes.create_string_buffer(plan)
 
     def launch_plainly(stream: int, source: int, output: int, workspace: int) -> None:
-        slots = room.slots
-        slots[0], slots[1], slots[2], slots[6] = source, output, workspace, ctypes.addressof(plan_buffer)
+        arguments, fill = room.address_and_fill
+        fill(addressof(plan_buffer), source, output, workspace)
         try:
-            driver.launchKernel(function, tiles, splits, 1, NUM_THREADS, 1, 1, 0, stream, room.address, 0)
+            driver.launchKernel(function, tiles, splits, 1, NUM_THREADS, 1, 1, 0, stream, arguments, 0)
         except driver.CUDADriverError as error:
             raise FailureError(f"kernel {name} could not be launched: {error}") from error
 
@@ -78,9 +83,10 @@ def raw_launcher(
         return _Configuration((tiles, splits, 1), (NUM_THREADS, 1, 1), 0, stream, attribute, 1)
 
     def launch_overlapping(stream: int, source: int, output: int, workspace: int) -> None:
-        slots, configuration = room.slots, configuration_for(stream)
-        slots[0], slots[1], slots[2], slots[6] = source, output, workspace, ctypes.addressof(plan_buffer)
-        if status := launch_kernel(ctypes.addressof(configuration), function, room.address, None):
+        configuration = configuration_for(stream)
+        arguments, fill = room.address_and_fill
+        fill(addressof(plan_buffer), source, output, workspace)
+        if status := launch_kernel(addressof(configuration), function, arguments, None):
             raise FailureError(f"kernel {name} could not be launched: {driver.CUDADriverError(status)}")
 
     return launch_overlapping
