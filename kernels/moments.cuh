@@ -3,6 +3,9 @@
 // Deviations from the first element are summed with their squares. That element is at most sqrt(count)
 // standard deviations from the mean, so the final subtraction loses at most log2(count) bits. The sums
 // have more than that to spare: they are doubles, and pairs of doubles for 64-bit elements.
+//
+// Bytes and 16-bit floats are summed as they are. They have so few digits that the sums are exact while
+// the elements are of like size, and only then does the subtraction cancel much.
 #pragma once
 #include "operations.cuh"
 
@@ -61,7 +64,8 @@ DEVICE void turn_into_factors(double (&norms)[n], const Plan& plan) {
 template <class T>
 struct Moments : Operation<T> {
   typedef typename Element<T>::Word Word;
-  static constexpr bool is_centred = true;
+  typedef typename Element<T>::Real Real;
+  static constexpr bool is_centred = sizeof(T) > 1 && sizeof(Real) > 2;
   typedef typename Choose<sizeof(T) == 8, CompensatedSum, PlainSum>::Type Sum;
   struct Acc {
     Sum deviations, squares;
@@ -76,7 +80,7 @@ struct Moments : Operation<T> {
 
   // The origin that deviations are taken from: the first element, or zero.
   static DEVICE Word padding(const Plan& plan, Word first) {
-    return is_variance(plan) ? first : Word(typename Element<T>::Bits(plan.flip));
+    return is_centred && is_variance(plan) ? first : Word(typename Element<T>::Bits(plan.flip));
   }
 
   template <int n>
@@ -93,7 +97,6 @@ struct Moments : Operation<T> {
 
   template <class Position, int n>
   static DEVICE void store(const Plan& plan, const Targets<Position, n>& targets, const Acc (&accs)[n]) {
-    typedef typename Element<T>::Real Real;
     double numbers[n];
     if (is_variance(plan)) {
 #pragma unroll
@@ -116,10 +119,11 @@ struct Moments : Operation<T> {
 
  private:
   // The sum of squared deviations from the mean. Elements of 32 bits or fewer cannot make it overflow.
+  // The square's rounding error is taken off too, so that equal elements give exactly zero.
   static DEVICE double spread(const Plan& plan, PlainSum deviations, PlainSum squares) {
-    const double mean = deviations.high * plan.inverse_count;
-    const double left = fma(-double(plan.count), mean, deviations.high);
-    const double sum = fma(-mean, left, fma(-mean, deviations.high, squares.high));
+    const double square = __dmul_rn(deviations.high, deviations.high);
+    const double error = fma(deviations.high, deviations.high, -square);
+    const double sum = (fma(double(plan.count), squares.high, -square) - error) * plan.inverse_count;
     return sum < 0 ? 0 : sum;
   }
 
@@ -132,13 +136,15 @@ struct Moments : Operation<T> {
     return sum < 0 ? 0 : sum;
   }
 
-  template <class Value>
-  static DEVICE double deviation(Value value, Value origin) {
-    return double(value) - double(origin);
+  static DEVICE double deviation(Word word, Word origin, void*) {
+    return double(Element<T>::value(word)) - double(Element<T>::value(origin));
   }
 
+  static DEVICE double deviation(Word word, Word, f16*) { return half_to_double(u16(word)); }
+  static DEVICE double deviation(Word word, Word, bf16*) { return Element<T>::value(word); }
+
   // Subtracting first keeps the low bits that a double would drop.
-  static DEVICE double deviation(u64 value, u64 origin) {
+  static DEVICE double deviation(Word value, Word origin, u64*) {
     const double distance = double(larger(value, origin) - smaller(value, origin));
     return value < origin ? -distance : distance;
   }
@@ -147,7 +153,7 @@ struct Moments : Operation<T> {
   static DEVICE void add_words(Acc& acc, const Word (&words)[n], Word origin, void*) {
 #pragma unroll
     for (int j = 0; j < n; ++j) {
-      const double distance = deviation(Element<T>::value(words[j]), Element<T>::value(origin));
+      const double distance = deviation(words[j], origin, static_cast<T*>(nullptr));
       acc.deviations.add(distance);
       acc.squares.add_square(distance);
     }

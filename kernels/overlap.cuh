@@ -1,7 +1,7 @@
 // From Hopper on, a launch may begin while the kernel before it ends. The memory then need not stand idle
 // between the two. launching.py asks for this only of code that has the wait below.
 #pragma once
-#include "plan.cuh"
+#include "vectors.cuh"
 
 // Asks the L2 cache for some chunks of the view. That cache is never stale, so this need not wait.
 DEVICE void prefetch_chunks(const char* input, const Plan& plan) {
@@ -17,7 +17,7 @@ DEVICE void prefetch_chunks(const char* input, const Plan& plan) {
     offset += (number - rest * u32(prefetch.axes[d].size)) * prefetch.axes[d].stride;
     number = rest;
   }
-  offset -= reinterpret_cast<u64>(input + offset) % vector_bytes;
+  offset -= misalignment<vector_bytes>(input + offset);
   if (offset >= 0 && offset + prefetch.chunk_bytes <= plan.span)
     asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(input + offset),
                  "r"(prefetch.chunk_bytes));

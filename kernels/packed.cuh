@@ -16,10 +16,7 @@ DEVICE u32 dot_bytes(u32 a, u32 b, u32 sum) {
 template <class Op>
 DEVICE void add_vector(Op, typename Op::Acc& acc, const Wide& vector, typename Op::Word padding, Indices at) {
   typename Op::Word words[vector_bytes / sizeof(typename Op::Type)];
-#pragma unroll
-  for (int j = 0; j < int(vector_bytes / sizeof(typename Op::Type)); ++j) {
-    words[j] = element_of<typename Op::Type>(vector, j);
-  }
+  unpack<typename Op::Type>(words, vector);
   Op::add(acc, words, padding, at);
 }
 

@@ -47,8 +47,9 @@ struct Jumps {
 // How a lane takes its elements from a tile.
 enum Reading {
   read_singly,
-  read_packed,  // a run is contiguous, and read as vectors
-  read_aligned  // the same, where each run starts a vector
+  read_packed,   // a run is contiguous, and read as vectors
+  read_aligned,  // the same, where each run starts a vector
+  read_words     // the listed places are those of whole words, and four of them make a vector
 };
 
 // See tiles.cuh.
@@ -68,6 +69,7 @@ struct Tiling {
   u32 third_magic;   // divides by the product of the first two
   Jumps offsets;     // of the outputs' first elements, in shared memory
   Jumps positions;   // of the outputs
+  int is_in_order;   // each output's position is its number
   int run_stride;
   u32 fold_magic;
   Jumps folds;

@@ -70,6 +70,12 @@ DEVICE float half_to_float(u16 bits) {
   return value;
 }
 
+DEVICE double half_to_double(u16 bits) {
+  double value;
+  asm("cvt.f64.f16 %0, %1;" : "=d"(value) : "h"(bits));
+  return value;
+}
+
 DEVICE u16 float_to_half(float value) {
   u16 bits;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));

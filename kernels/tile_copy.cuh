@@ -163,15 +163,23 @@ DEVICE bool find_vectors(LaneVectors& own, const Tiling& tiling, const Box& box,
   return row < u32(box.rows);
 }
 
-// The element at `corner` lands as far into the tile as it lies into its line.
+struct alignas(vector_bytes) FoundBox {
+  const char* corner;  // its first element, which lands as far into the tile as it lies into its line
+  int is_inside;       // none of its vectors reaches outside the view's span
+  Box box;
+  i64 index;  // argmax's, of the first element
+};
+
 template <class T>
-DEVICE void start_copying(SharedTile& tile, const Plan& plan, const Box& box, const char* corner, Span span) {
+DEVICE void start_copying(SharedTile& tile, const Plan& plan, const FoundBox& found, Span span) {
   const Tiling& tiling = plan.tiling;
+  const char* corner = found.corner;
+  const Box box = found.box;
   const Copier copier(tile, plan);
   const int segments = tiling.segments * tiling.boxes[0].rows * box.layers;
   const int first = threadIdx.x / line_lanes, at_once = num_threads / line_lanes;
   LaneVectors own;
-  if (span.holds(corner - misalignment<vector_bytes>(corner), tiling.reach + 2 * vector_bytes)) {
+  if (found.is_inside) {
 #pragma unroll 1
     for (int number = first; number < segments; number += at_once) {
       if (find_vectors(own, tiling, box, corner, number)) copier.copy(own, box.width);

@@ -71,6 +71,18 @@ struct InOrder<ArgMax<u8>, batch> {
   }
 };
 
+template <class Op, int batch>
+DEVICE void add_vector(InOrder<Op, batch>& results, int g, const Wide& vector, int) {
+  add_vector(Op(), results.accs[g], vector, results.paddings[g], Indices{0, 0});
+}
+
+template <class T, int batch>
+DEVICE void add_vector(InOrder<ArgMax<T>, batch>& results, int g, const Wide& vector, int index) {
+  typename Element<T>::Word words[vector_bytes / sizeof(T)];
+  unpack<T>(words, vector);
+  results.add(g, words, index);
+}
+
 template <class Op>
 struct Listed {
   typedef typename Op::Type T;
@@ -89,10 +101,29 @@ struct Listed {
     }
   }
 
+  DEVICE void take_elements(const Plan& plan) {
+    const int count = plan.tiling.listed;
+#pragma unroll 1
+    for (int taken = 0; taken + 4 <= count; taken += 4) take<4>(plan, taken);
+    if (count & 2) take<2>(plan, count & ~3);
+    if (count & 1) take<1>(plan, count - 1);
+  }
+
+  DEVICE void take_words(const Tiling& tiling) {
+#pragma unroll 1
+    for (int taken = 0; taken < tiling.listed; taken += 4) {
+#pragma unroll
+      for (int g = 0; g < batch; ++g) {
+        Wide vector;
+#pragma unroll
+        for (int w = 0; w < 4; ++w)
+          vector.words[w] = load_shared<u32, u32>(firsts[g] + tiling.places[taken + w]);
+        add_vector(results, g, vector, taken * 4 / int(sizeof(T)));
+      }
+    }
+  }
+
   DEVICE void reduce(const Buffers& buffers, const Plan& plan, TileAddress start, i64 position, int outputs) {
-    // A variance's first element is its origin, and adds nothing. Only 16-bit rows gain by leaving it out.
-    const int skipped = Op::is_centred && sizeof(T) == 2 && is_variance(plan);
-    const int count = plan.tiling.listed - skipped;
     Targets<int, batch> targets = {buffers.output, {}};
     targets.output.data =
         computed_once(static_cast<char*>(buffers.output.data) + position * buffers.output.itemsize);
@@ -100,21 +131,24 @@ struct Listed {
 #pragma unroll 1
     for (int first = own; first < outputs; first += batch * num_threads) {
       int numbers[batch];
-      Slot slots[batch];
       // Past the end, the last output is made again. Storing the same value twice is cheaper than checking.
 #pragma unroll
       for (int g = 0; g < batch; ++g) numbers[g] = smaller(first + g * warp_size, outputs - 1);
-      find_slots(slots, plan.tiling, numbers);
+      int offsets[batch];
+      add_up_jumps(offsets, plan.tiling, plan.tiling.offsets, numbers);
 #pragma unroll
       for (int g = 0; g < batch; ++g) {
-        firsts[g] = start + slots[g].offset;
-        targets.positions[g] = slots[g].position;
+        firsts[g] = start + offsets[g];
+        targets.positions[g] = numbers[g];
         results.start(g, plan, Op::is_centred ? pick<T>(plan, firsts[g]) : 0);
       }
-#pragma unroll 1
-      for (int taken = 0; taken + 4 <= count; taken += 4) take<4>(plan, skipped + taken);
-      if (count & 2) take<2>(plan, skipped + (count & ~3));
-      if (count & 1) take<1>(plan, skipped + count - 1);
+      if (sizeof(T) <= 2 && plan.tiling.reading == read_words) {
+        take_words(plan.tiling);
+      } else {
+        take_elements(plan);
+      }
+      if (!plan.tiling.is_in_order)
+        add_up_jumps(targets.positions, plan.tiling, plan.tiling.positions, numbers);
       results.store(plan, targets);
     }
   }

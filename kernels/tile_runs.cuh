@@ -3,30 +3,24 @@
 #include "packed.cuh"
 #include "tile_copy.cuh"
 
-// Where one of a tile's outputs has its first element in shared memory, and its result in the output.
-struct Slot {
-  int offset, position;
-};
-
+// From the numbers of some of a tile's outputs to their offsets or positions.
 template <int n>
-DEVICE void find_slots(Slot (&slots)[n], const Tiling& tiling, const int (&numbers)[n]) {
+DEVICE void add_up_jumps(int (&sums)[n], const Tiling& tiling, const Jumps& jumps, const int (&numbers)[n]) {
 #pragma unroll
-  for (int g = 0; g < n; ++g)
-    slots[g] = Slot{numbers[g] * tiling.offsets.each, numbers[g] * tiling.positions.each};
+  for (int g = 0; g < n; ++g) sums[g] = numbers[g] * jumps.each;
   if (tiling.kept_rank == 1) return;
 #pragma unroll
-  for (int g = 0; g < n; ++g) {
-    const int second = divide_small(numbers[g], tiling.second_magic);
-    slots[g].offset += second * tiling.offsets.second;
-    slots[g].position += second * tiling.positions.second;
-  }
+  for (int g = 0; g < n; ++g) sums[g] += int(__umulhi(numbers[g], tiling.second_magic)) * jumps.second;
   if (tiling.kept_rank == 2) return;
 #pragma unroll
-  for (int g = 0; g < n; ++g) {
-    const int third = divide_small(numbers[g], tiling.third_magic);
-    slots[g].offset += third * tiling.offsets.third;
-    slots[g].position += third * tiling.positions.third;
-  }
+  for (int g = 0; g < n; ++g) sums[g] += int(__umulhi(numbers[g], tiling.third_magic)) * jumps.third;
+}
+
+DEVICE int add_up_jumps(const Tiling& tiling, const Jumps& jumps, int number) {
+  const int numbers[1] = {number};
+  int sums[1];
+  add_up_jumps(sums, tiling, jumps, numbers);
+  return sums[0];
 }
 
 // Narrow elements were decoded with the whole tile.
@@ -122,7 +116,7 @@ DEVICE void add_packed(ArgMax<T> op, typename ArgMax<T>::Acc& acc, const PackedR
 
 // Adds one lane's share of the output whose first element is at `first`, and has the index `index`.
 template <class Op>
-DEVICE void add_share(typename Op::Acc& acc, const Plan& plan, const Box& box, TileAddress first, i64 index,
+DEVICE void add_share(typename Op::Acc& acc, const Plan& plan, Box box, TileAddress first, i64 index,
                       Lanes lanes, typename Op::Word padding) {
   typedef typename Op::Type T;
   const Tiling& tiling = plan.tiling;

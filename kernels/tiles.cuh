@@ -9,55 +9,83 @@
 #include "splits.cuh"
 #include "tile_lists.cuh"
 
+// One thread finds the tile and its boxes, and leaves them in shared memory. If every warp did so, it would
+// take a fifth of all the instructions that there is time for.
+struct FoundTile {
+  Place corner;
+  i64 first_output;
+  int outputs;
+};
+
+DEVICE FoundTile find_tile(const Plan& plan) {
+  const Tile tile(plan);
+  const i64 before = i64(tile.across) * plan.tile_outputs;
+  const i64 first_output = tile.matrix * plan.length + before;
+  const int outputs = int(smaller(plan.length - before, i64(plan.tile_outputs)));
+  return FoundTile{locate_output(plan, first_output), first_output, outputs};
+}
+
+DEVICE FoundBox find_box(const Buffers& buffers, const Plan& plan, const FoundTile& tile, u32 number) {
+  const Item item = locate_item(plan, number);
+  const u32 piece = u32(item.along);
+  FoundBox found;
+  found.corner = buffers.input + (tile.corner.offset + item.run.offset + piece * u64(plan.lead.stride));
+  found.index = item.run.position + piece * plan.lead.step;
+  found.box = plan.tiling.boxes[(tile.outputs < plan.tile_outputs) + 2 * (piece + 1 == u32(plan.lead.size))];
+  const char* first_vector = found.corner - misalignment<vector_bytes>(found.corner);
+  found.is_inside = Span(buffers, plan).holds(first_vector, plan.tiling.reach + 2 * vector_bytes);
+  return found;
+}
+
 template <class Op>
 DEVICE void reduce_tiles(const Buffers& buffers, const Plan& plan) {
   typedef typename Op::Type T;
   alignas(line_bytes) __shared__ SharedTile shared;
+  __shared__ FoundTile tile;
+  __shared__ FoundBox boxes[2];  // the present one and the next take turns
   const Tiling& tiling = plan.tiling;
-  const Tile tile(plan);
   const Lanes lanes(plan.lane_bits);
-  const i64 before = i64(tile.across) * plan.tile_outputs;
-  const i64 first_output = tile.matrix * plan.length + before;
-  const int outputs = int(smaller(plan.length - before, i64(plan.tile_outputs)));
-  const Place corner = locate_output(plan, first_output);
+  if (threadIdx.x == 0) {
+    tile = find_tile(plan);
+    boxes[0] = find_box(buffers, plan, tile, blockIdx.y);
+  }
 
   typename Op::Word origin = 0;
   typename Op::Acc acc = Op::identity();
 #pragma unroll 1
-  for (u32 number = blockIdx.y;; number += gridDim.y) {
-    const Item item = locate_item(plan, number);
-    const u32 piece = u32(item.along);
-    const Box box = tiling.boxes[(outputs < plan.tile_outputs) + 2 * (piece + 1 == u32(plan.lead.size))];
-    const char* input = buffers.input + (corner.offset + item.run.offset + piece * u64(plan.lead.stride));
-    start_copying<T>(shared, plan, box, input, Span(buffers, plan));
+  for (u32 number = blockIdx.y, turn = 0;; number += gridDim.y, turn ^= 1) {
+    __syncthreads();  // the box is found, and the one before it has been read
+    const FoundBox& found = boxes[turn];
+    start_copying<T>(shared, plan, found, Span(buffers, plan));
+    const bool last = number + gridDim.y >= u32(plan.items);
+    if (!last && threadIdx.x == 0) boxes[turn ^ 1] = find_box(buffers, plan, tile, number + gridDim.y);
+    const int outputs = tile.outputs;
     // A variance needs the same origin in every box, so that comes from the input itself.
     if (Op::is_centred && plan.items > 1 && number == blockIdx.y && lanes.group < outputs)
-      origin = load_element<T>(plan, buffers.input + locate_output(plan, first_output + lanes.group).offset);
+      origin =
+          load_element<T>(plan, buffers.input + locate_output(plan, tile.first_output + lanes.group).offset);
     finish_copying();
-    const bool last = number + gridDim.y >= u32(plan.items);
     if (last) let_next_kernel_start();
     if (sizeof(T) <= 2) decode_tile(shared, plan);
 
-    const TileAddress start = address_of(shared) + misalignment<line_bytes>(input);
-    if (tiling.listed) return Listed<Op>().reduce(buffers, plan, start, corner.position, outputs);
-    const i64 index = item.run.position + piece * plan.lead.step;
+    const TileAddress start = address_of(shared) + misalignment<line_bytes>(found.corner);
+    if (tiling.listed) return Listed<Op>().reduce(buffers, plan, start, tile.corner.position, outputs);
 #pragma unroll 1
     for (int output = lanes.group; output - lanes.group < outputs; output += lanes.groups) {
-      const int numbers[1] = {output};
-      Slot slots[1];
-      find_slots(slots, tiling, numbers);
       if (output < outputs) {
-        if (Op::is_centred && plan.items == 1) origin = pick<T>(plan, start + slots[0].offset);
-        add_share<Op>(acc, plan, box, start + slots[0].offset, index, lanes, Op::padding(plan, origin));
+        const TileAddress first = start + add_up_jumps(tiling, tiling.offsets, output);
+        if (Op::is_centred && plan.items == 1) origin = pick<T>(plan, first);
+        add_share<Op>(acc, plan, found.box, first, found.index, lanes, Op::padding(plan, origin));
       }
       if (!last) break;
       if (lanes.count > 1) acc = block_reduce<Op>(acc, lanes.count);
-      if (lanes.lane == 0 && output < outputs)
-        deliver<Op>(buffers, plan, first_output + output, corner.position + slots[0].position, acc);
+      if (lanes.lane == 0 && output < outputs) {
+        const int position = tiling.is_in_order ? output : add_up_jumps(tiling, tiling.positions, output);
+        deliver<Op>(buffers, plan, tile.first_output + output, tile.corner.position + position, acc);
+      }
       acc = Op::identity();
     }
     if (last) break;
-    __syncthreads();  // the next box overwrites this one
   }
-  finish_splits<Op>(buffers, plan, first_output, outputs);
+  finish_splits<Op>(buffers, plan, tile.first_output, tile.outputs);
 }

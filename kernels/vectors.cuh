@@ -64,6 +64,12 @@ DEVICE typename Element<T>::Word element_of(const Vector<bytes>& vector, int j) 
 }
 
 template <class T, int count>
+DEVICE void unpack(typename Element<T>::Word (&elements)[count], const Wide& vector) {
+#pragma unroll
+  for (int j = 0; j < count; ++j) elements[j] = element_of<T>(vector, j);
+}
+
+template <class T, int count>
 DEVICE Vector<count * sizeof(T)> vector_of(const typename Element<T>::Word (&elements)[count]) {
   Vector<count * sizeof(T)> vector = {};
 #pragma unroll

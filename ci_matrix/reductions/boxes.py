@@ -30,6 +30,7 @@ from ci_matrix.reductions.source import (
 )
 
 LARGEST_GAP = 64  # memory is fetched in pieces of this size, so skipping less saves nothing
+_WORD_BYTES = 4
 _MAX_AXES = 3  # of each kind in a box
 _MAX_ELEMENTS = 2**15  # of each kind; a broadcast axis can be long and take no room
 
@@ -91,14 +92,37 @@ def as_listed(plan: Plan) -> Plan | None:
     box = tiling.whole
     if plan.items > 1 or box.run * box.folds > MAX_LISTED:
         return None
-    places = []
-    for fold in range(box.folds):
-        run_start = tiling.fold_offset(fold)
-        places += [run_start + element * tiling.run_stride for element in range(box.run)]
+    places = _places(tiling)
     if plan.lead.step < 0:
         places.reverse()
     listed = replace(tiling, listed=len(places), places=tuple(places))
     return replace(plan, tiling=listed)
+
+
+def as_listed_words(plan: Plan, layout: Layout) -> Plan | None:
+    """The same with the places of words, if a reduction's narrow elements fill them, four at a time."""
+    assert plan.tiling
+    run, *outer = layout.reduced
+    is_contiguous = run.stride == layout.itemsize and run.step >= 0
+    if layout.itemsize > 2 or plan.items > 1 or not is_contiguous:
+        return None
+    between_runs = [axis.stride for axis in (*outer, *layout.kept)]
+    is_aligned = layout.worst_misalignment([run.size * run.stride, *between_runs], _WORD_BYTES) == 0
+    size = layout.count * layout.itemsize
+    if not is_aligned or size % VECTOR_BYTES or size > MAX_LISTED * _WORD_BYTES:
+        return None
+    places = tuple(place for place in _places(plan.tiling) if place % _WORD_BYTES == 0)
+    listed = replace(plan.tiling, reading=Reading.WORDS, listed=len(places), places=places)
+    return replace(plan, tiling=listed)
+
+
+def _places(tiling: Tiling) -> list[int]:
+    """Of an output's elements in shared memory, from its first."""
+    places = []
+    for fold in range(tiling.whole.folds):
+        run_start = tiling.fold_offset(fold)
+        places += [run_start + element * tiling.run_stride for element in range(tiling.whole.run)]
+    return places
 
 
 def as_packed(plan: Plan, layout: Layout) -> Plan | None:
@@ -227,6 +251,7 @@ def _tiling(layout: Layout, kept: list[_Side], reduced: list[_Side]) -> Tiling:
     row_pitch, layer_pitch = _pair(placement.pitches, missing=0)
     folds = [sides[number] for number in fold_sides]
     segments = ceil_div(whole.width + LINE_BYTES - 1, SEGMENT_BYTES)  # a row may start anywhere in a line
+    positions = _jumps(kept, [side.axis.step for side in kept])
     return Tiling(
         boxes=(whole, box(tile_side), box(piece_side), box(tile_side, piece_side)),
         reach=layout.itemsize + sum((side.extent - 1) * side.axis.stride for side in sides),
@@ -239,10 +264,11 @@ def _tiling(layout: Layout, kept: list[_Side], reduced: list[_Side]) -> Tiling:
         segments_magic=division_magic(segments),
         used_bytes=placement.used_bytes,
         kept_rank=kept_rank,
-        second_magic=division_magic(_elements(kept[:1])),
-        third_magic=division_magic(_elements(kept[:2])),
+        second_magic=2 * division_magic(max(_elements(kept[:1]), 2)),
+        third_magic=2 * division_magic(max(_elements(kept[:2]), 2)),
         offsets=_jumps(kept, strides[:kept_rank]),
-        positions=_jumps(kept, [side.axis.step for side in kept]),
+        positions=positions,
+        is_in_order=positions == Jumps(1),
         run_stride=strides[run_side],
         fold_magic=division_magic(_elements(folds[:1])),
         folds=_jumps(folds, [strides[number] for number in fold_sides]),

@@ -114,6 +114,8 @@ def _tiles(layout: Layout, multiprocessors: int) -> Iterator[Plan]:
         yield from _lane_choices(plan, in_pieces=in_pieces)
         if listed := boxes.as_listed(plan):
             yield listed
+        if listed := boxes.as_listed_words(plan, layout):
+            yield listed
         is_worth_packing = box.run * layout.itemsize >= _MIN_PACKED_BYTES
         if is_worth_packing and (packed := boxes.as_packed(plan, layout)):
             yield from _lane_choices(packed, in_pieces=in_pieces)

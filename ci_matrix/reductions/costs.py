@@ -143,7 +143,7 @@ def _count_tiles_block(plan: Plan, tiling: Tiling, layout: Layout, kind: str) ->
 
     groups = ceil_div(plan.tile_outputs * plan.lanes, WARP_SIZE)  # each is a warp's worth of lanes
     if tiling.listed:
-        way = "listed"
+        way = "words" if tiling.reading == Reading.WORDS else "listed"
         groups_per_round = 2 if kind == "wide squares" else 4
         rounds = ceil_div(groups, groups_per_round)
         warps = rounds / ceil_div(rounds, _WARPS) * groups_per_round

@@ -10,7 +10,7 @@ import numpy as np
 from ci_matrix.errors import FailureError
 from ci_matrix.reductions.engine import Array, Description, Launcher, NumpyLike
 from ci_matrix.reductions.host_compiler import HostCompiler
-from ci_matrix.reductions.source import Kernel
+from ci_matrix.reductions.plans import Launch
 
 _FAULTS = {
     1: "there is no memory for its threads",
@@ -48,15 +48,16 @@ class CpuBackend(NumpyLike):
             self._scratch.workspace = np.zeros(size, np.uint8)
         return self._scratch.workspace
 
-    def launcher(self, kernel: Kernel, grid: tuple[int, int], plan: bytes) -> Launcher:
+    def launcher(self, launch: Launch) -> Launcher:
+        kernel, grid, plan, _ = launch
         function = self._library(kernel.element)[kernel.name]
         function.argtypes = [ctypes.c_uint] * 2 + [ctypes.c_void_p] * 3 + [ctypes.c_char_p]
 
-        def launch(address: int, output: Array, workspace: Array) -> None:
+        def run(address: int, output: Array, workspace: Array) -> None:
             extra = None if workspace is None else workspace.ctypes.data
             with _ONE_LAUNCH_AT_A_TIME:
                 status = function(*grid, address, output.ctypes.data, extra, plan)
             if status:
                 raise FailureError(f"kernel {kernel.name} failed: {_FAULTS[status]}")
 
-        return launch
+        return run

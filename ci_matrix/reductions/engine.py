@@ -17,7 +17,7 @@ from ci_matrix.reductions import walks
 from ci_matrix.reductions.layout import View, lay_out
 from ci_matrix.reductions.methods import DTYPES, choose_method, for_result, itemsize
 from ci_matrix.reductions.planner import plan_reduction
-from ci_matrix.reductions.plans import Plan
+from ci_matrix.reductions.plans import SMALL_BYTES, Launch, Plan
 from ci_matrix.reductions.source import VECTOR_BYTES, Kernel
 
 Array = Any  # the back end's own: CuPy's, PyTorch's or NumPy's
@@ -45,7 +45,7 @@ class Backend(Protocol):
     def workspace(self, size: int) -> Array:
         """Memory for this launch alone, with its counters at zero."""
 
-    def launcher(self, kernel: Kernel, grid: tuple[int, int], plan: bytes) -> Launcher: ...
+    def launcher(self, launch: Launch) -> Launcher: ...
 
 
 class NumpyLike:
@@ -102,7 +102,9 @@ class Engine:
         backend = self.backend
         address, kind, shape, strides = backend.describe(x)
         misalignment = address % VECTOR_BYTES
-        call = self._reduction(kind, shape, strides, misalignment, name, axis, not keepdims, parameter, wanted)
+        call = self._reduction(
+            kind, shape, strides, misalignment, name, axis, not keepdims, parameter, wanted
+        )
         workspace = backend.workspace(call.workspace_bytes) if call.workspace_bytes else None
         if wanted is not None or out is not None:
             return self._run_into(out, call, x, workspace)
@@ -206,7 +208,7 @@ class Engine:
         layout = lay_out(view, axes, indexed=indexed, repeats_matter=repeats_matter)
         plan = self._planner(layout, method.operation, self.backend.multiprocessors)
         launches = plan.launches(method, count, layout.span)
-        launch = _one_after_another([self.backend.launcher(*each) for each in launches])
+        launch = _one_after_another([self.backend.launcher(each) for each in launches])
         return replace(call, launch=launch, offset=layout.offset, workspace_bytes=plan.workspace_bytes)
 
     def _prepare_scaling(
@@ -220,7 +222,8 @@ class Engine:
             return call
         plan = walks.scale(view, axis, itemsize(method.result))
         kernel = Kernel("scale", "", method.element)
-        launch = self.backend.launcher(kernel, (plan.tiles, 1), plan.pack(method, 1))
+        is_small = math.prod(shape) * view.itemsize < SMALL_BYTES
+        launch = self.backend.launcher(Launch(kernel, (plan.tiles, 1), plan.pack(method, 1), is_small))
         return replace(call, launch=launch)
 
     def _describe_output(

@@ -16,7 +16,7 @@ from ci_matrix.reductions.engine import Array, Description, Launcher, NumpyLike
 from ci_matrix.reductions.launching import Arguments, RawLauncher, raw_launcher
 from ci_matrix.reductions.manifest import open_build
 from ci_matrix.reductions.on_demand import compile_kernel
-from ci_matrix.reductions.plans import COUNTER_BYTES, ceil_power_of_two
+from ci_matrix.reductions.plans import COUNTER_BYTES, Launch, ceil_power_of_two
 from ci_matrix.reductions.source import Kernel
 
 _CUDA_ERRORS = (driver.CUDADriverError, runtime.CUDARuntimeError)
@@ -45,7 +45,8 @@ class GpuBackend(NumpyLike):
     def __init__(self, code_for: Callable[[Kernel], Path]) -> None:
         self.multiprocessors: int = cupy.cuda.Device().attributes["MultiProcessorCount"]
         self.empty: Any = cupy.ndarray
-        self._arguments = Arguments(runtime.getDevice())
+        self._device = runtime.getDevice()  # CuPy finds the current stream sooner when it is told this
+        self._arguments = Arguments(self._device)
         self._workspaces = _Workspaces()
         self._code_for = code_for
         self._module = functools.cache(lambda path: cupy.RawModule(path=str(path)))
@@ -62,7 +63,7 @@ class GpuBackend(NumpyLike):
 
     def workspace(self, size: int) -> Array:
         """One for each stream of each thread. Launches on a stream take turns, and reset their counters."""
-        stream = get_current_stream()
+        stream = get_current_stream(self._device)
         workspaces = self._workspaces.by_stream
         if stream.ptr and stream.is_capturing():  # a graph may be replayed on any stream
             return _new_workspace(size, stream)
@@ -74,23 +75,24 @@ class GpuBackend(NumpyLike):
             held = workspaces[stream.ptr] = stream, _new_workspace(ceil_power_of_two(size), stream)
         return held[1]
 
-    def launcher(self, kernel: Kernel, grid: tuple[int, int], plan: bytes) -> Launcher:
-        start = self.raw_launcher(kernel, grid, plan)
+    def launcher(self, launch: Launch) -> Launcher:
+        start = self.raw_launcher(launch)
+        device = self._device
 
-        def launch(address: int, output: Array, workspace: Array) -> None:
-            stream = get_current_stream()
+        def run(address: int, output: Array, workspace: Array) -> None:
+            stream = get_current_stream(device)
             if workspace is None:
                 return start(stream.ptr, address, output.data.ptr, 0)
             if stream.ptr and stream.is_capturing():
                 _keep_as_long_as(output, workspace)
             return start(stream.ptr, address, output.data.ptr, workspace.data.ptr)
 
-        return launch
+        return run
 
-    def raw_launcher(self, kernel: Kernel, grid: tuple[int, int], plan: bytes) -> RawLauncher:
+    def raw_launcher(self, launch: Launch) -> RawLauncher:
         with self._loading:
-            function = self._function(kernel).ptr
-        return raw_launcher(kernel, function, grid, plan, self._arguments)
+            function = self._function(launch.kernel).ptr
+        return raw_launcher(launch, function, self._arguments)
 
     def _load(self, kernel: Kernel) -> Any:
         path = self._code_for(kernel)

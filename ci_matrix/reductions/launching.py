@@ -10,7 +10,8 @@ from ctypes import addressof
 from cupy.cuda import driver, runtime
 
 from ci_matrix.errors import FailureError
-from ci_matrix.reductions.source import NUM_THREADS, PARTIALS, Kernel
+from ci_matrix.reductions.plans import Launch
+from ci_matrix.reductions.source import NUM_THREADS
 from ci_matrix.system.driver import open_driver
 
 # It takes a stream, and the addresses of the input, the output and the workspace.
@@ -19,7 +20,6 @@ RawLauncher = Callable[[int, int, int, int], None]
 _PTX_VERSION = 5  # CU_FUNC_ATTRIBUTE_PTX_VERSION
 _OVERLAPPING = 6  # CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
 _FIRST_DRIVER_TO_CAPTURE_OVERLAP = 12030
-_FEWEST_BLOCKS_TO_OVERLAP = 128  # a smaller launch ends before Python has made the next
 
 
 class _Attribute(ctypes.Structure):
@@ -55,13 +55,11 @@ class Arguments(threading.local):
         self.address_and_fill = address, fill
 
 
-def raw_launcher(
-    kernel: Kernel, function: int, grid: tuple[int, int], plan: bytes, room: Arguments
-) -> RawLauncher:
+def raw_launcher(launch: Launch, function: int, room: Arguments) -> RawLauncher:
     """Both launchers are written out, since each further call in Python shows in a small reduction."""
-    name = kernel.name
-    tiles, splits = grid
-    plan_buffer = ctypes.create_string_buffer(plan)
+    name = launch.kernel.name
+    tiles, splits = launch.grid
+    plan_buffer = ctypes.create_string_buffer(launch.plan)
 
     def launch_plainly(stream: int, source: int, output: int, workspace: int) -> None:
         arguments, fill = room.address_and_fill
@@ -71,8 +69,7 @@ def raw_launcher(
         except driver.CUDADriverError as error:
             raise FailureError(f"kernel {name} could not be launched: {error}") from error
 
-    is_small_call = tiles * splits < _FEWEST_BLOCKS_TO_OVERLAP and kernel.walk != PARTIALS
-    if is_small_call or not can_overlap(function):
+    if launch.is_small or not can_overlap(function):
         return launch_plainly
     launch_kernel = open_driver().cuLaunchKernelEx
     launch_kernel.argtypes = [ctypes.c_void_p] * 4

@@ -13,6 +13,7 @@ from ci_matrix.reductions.source import MAX_DIMS, MAX_SPLIT_TILES, NUM_THREADS, 
 MAX_TILES = 2**31 - 1
 MAX_SPLITS = 2**16 - 1
 NARROW_LIMIT = 2**31 - 2**20  # for counting in 31 bits, with room for the threads past the end
+SMALL_BYTES = 8 * 2**20
 CACHED_OUTPUT_BYTES = 24 * 2**20
 COUNTER_BYTES = 4 * MAX_SPLIT_TILES  # a workspace starts with a counter for each tile
 _LARGEST_ACCUMULATOR_BYTES = 32
@@ -43,6 +44,7 @@ class Reading(enum.IntEnum):
     SINGLY = 0
     PACKED = 1
     ALIGNED = 2
+    WORDS = 3
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Tiling:
     third_magic: int
     offsets: Jumps
     positions: Jumps
+    is_in_order: bool
     run_stride: int
     fold_magic: int
     folds: Jumps
@@ -78,8 +81,8 @@ class Tiling:
 
     def output_offset(self, output: int) -> int:
         """Bytes from the box's corner to an output's first element, in shared memory."""
-        second = divide_small(output, self.second_magic)
-        third = divide_small(output, self.third_magic)
+        second = output * self.second_magic >> 32
+        third = output * self.third_magic >> 32
         return output * self.offsets.each + second * self.offsets.second + third * self.offsets.third
 
     def fold_offset(self, fold: int) -> int:
@@ -102,6 +105,9 @@ class Launch(NamedTuple):
     kernel: Kernel
     grid: tuple[int, int]
     plan: bytes
+    is_small: bool = (
+        False  # it ends before Python has made the next, so overlapping them would only cost time
+    )
 
 
 @dataclass(frozen=True)
@@ -169,7 +175,7 @@ class Plan:
 
     def launches(self, method: Method, count: int, span: int) -> list[Launch]:
         walk = Kernel(self.walk, method.operation, method.element)
-        first = Launch(walk, (self.tiles, self.splits), self.pack(method, count, span))
+        first = Launch(walk, (self.tiles, self.splits), self.pack(method, count, span), span < SMALL_BYTES)
         if not self.two_launches:
             return [first]
         combining = replace(self, prefetch=Prefetch()).pack(method, count)

@@ -10,8 +10,7 @@ import torch
 from ci_matrix.errors import InputError
 from ci_matrix.reductions.engine import Array, Description, Launcher
 from ci_matrix.reductions.gpu import GpuBackend
-from ci_matrix.reductions.plans import ceil_power_of_two
-from ci_matrix.reductions.source import Kernel
+from ci_matrix.reductions.plans import Launch, ceil_power_of_two
 
 
 class _Workspaces(threading.local):
@@ -60,15 +59,15 @@ class TensorBackend:
             self._workspaces.by_stream[stream] = held
         return held
 
-    def launcher(self, kernel: Kernel, grid: tuple[int, int], plan: bytes) -> Launcher:
-        start = self._gpu.raw_launcher(kernel, grid, plan)
+    def launcher(self, launch: Launch) -> Launcher:
+        start = self._gpu.raw_launcher(launch)
         current_stream = self._stream
 
-        def launch(address: int, output: Array, workspace: Array) -> None:
+        def run(address: int, output: Array, workspace: Array) -> None:
             scratch = 0 if workspace is None else workspace.data_ptr()
             start(current_stream(), address, output.data_ptr(), scratch)
 
-        return launch
+        return run
 
 
 def device_of(tensor: Any, role: str) -> int:

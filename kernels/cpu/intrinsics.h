@@ -38,6 +38,8 @@ inline float half_to_float(unsigned short bits) {
   return __uint_as_float(sign | __float_as_uint(float(magnitude) / 16777216.0f));
 }
 
+inline double half_to_double(unsigned short bits) { return half_to_float(bits); }
+
 // Rounds to the nearest, ties to even.
 inline unsigned short float_to_half(float value) {
   const unsigned sign = __float_as_uint(value) >> 16 & 0x8000u,

@@ -50,7 +50,7 @@ FAULTS = {
     "a maximum that drops NaN": ("kernels/operations.cuh", "a > b || a != a", "a > b", "nan and float32"),
     "an unstable variance": (
         "kernels/moments.cuh",
-        "is_variance(plan) ? first",
+        "is_centred && is_variance(plan) ? first",
         "false ? first",
         "far_from_zero and float32",
     ),
@@ -80,8 +80,8 @@ FAULTS = {
     ),
     "no barrier between two boxes": (
         "kernels/tiles.cuh",
-        "__syncthreads();  // the next box overwrites this one",
-        "",
+        "__syncthreads();  // the box is found, and the one before it has been read",
+        "if (number == blockIdx.y) __syncthreads();",
         "tiles-sum-float32",
     ),
     "lanes on the wrong axis": (

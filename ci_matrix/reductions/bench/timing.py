@@ -22,7 +22,7 @@ from ci_matrix.reductions.engine import NumpyLike
 from ci_matrix.reductions.gpu import GpuBackend
 from ci_matrix.reductions.layout import SINGLE
 from ci_matrix.reductions.methods import Method
-from ci_matrix.reductions.plans import Plan, ceil_div
+from ci_matrix.reductions.plans import Launch, Plan, ceil_div
 from ci_matrix.reductions.runner import Target
 from ci_matrix.reductions.source import BLOCK_WORK_SIZE, READ_ONLY, VECTOR_BYTES
 
@@ -64,7 +64,7 @@ def measure_ceiling(backend: GpuBackend) -> float:
     grids.append(vectors // BLOCK_WORK_SIZE)
     timers = []
     for grid in grids:
-        launch = backend.launcher(READ_ONLY, (grid, 1), plan)
+        launch = backend.launcher(Launch(READ_ONLY, (grid, 1), plan))
         call = functools.partial(launch, data.data.ptr, output, None)
         timers.append(_timer([call], Library.wait))
     return size / min(_medians(timers))

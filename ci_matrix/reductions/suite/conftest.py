@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from ci_matrix.reductions.plans import Launch
 from ci_matrix.reductions.source import PART_DTYPES, REDUCE_TWICE
 from ci_matrix.reductions.suite.harness import Harness, Memory
 from ci_matrix.reductions.suite.memory import HostMemory
@@ -48,7 +49,7 @@ def _gpu_memory(option: Namespace) -> Memory:
     from ci_matrix.reductions.suite.gpu_memory import GpuMemory
 
     memory = GpuMemory(option.build)
-    memory.backend.launcher(REDUCE_TWICE, (1, 1), b"")  # loads it, which fails for another GPU's code
+    memory.backend.launcher(Launch(REDUCE_TWICE, (1, 1), b""))  # Loading fails for another GPU's code.
     if not (option.build or option.keyword or option.smoke):
         memory.compile_everything()
     return memory

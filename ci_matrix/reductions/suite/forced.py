@@ -17,6 +17,12 @@ def listed_tiles(layout: Layout, room: int) -> Plan | None:
     return plan and boxes.as_listed(plan)
 
 
+def word_tiles(layout: Layout, room: int) -> Plan | None:
+    """Wide elements are still listed one by one."""
+    plan = boxes.tiles(layout, None, room)
+    return plan and (boxes.as_listed_words(plan, layout) or boxes.as_listed(plan))
+
+
 def short_tiles(layout: Layout, lanes: int, packed: bool = False) -> Plan | None:
     plan = boxes.tiles(layout, None, 4096)
     return plan and boxes.with_lanes(_packed_if(packed, plan, layout), lanes, lanes)
@@ -50,6 +56,7 @@ FORCED: dict[str, list[Forced]] = {
         (listed_tiles, Case((1501, 3), 1, shift=1), 16384, 1),
         (listed_tiles, Case((23, 303), 0, lambda a: a[::-1, 2:]), 4096, 1),
         (listed_tiles, Case((3, 5, 9, 190), 3, lambda a: a[:, 1:, 1:, :23]), TILE_BYTES, 1),
+        (word_tiles, Case((3, 70, 52), 2, lambda a: a[:, :0:-1, 4:]), 16384, 1),
         (short_tiles, Case((30, 39, 3), 1, lambda a: a[:, :, ::-1]), 2, 1),
         (functools.partial(short_tiles, packed=True), Case((70, 83), 1, shift=1), 2, 1),
         (functools.partial(short_tiles, packed=True), Case((70, 48), 1, lambda a: a[:, :45]), 2, 1),

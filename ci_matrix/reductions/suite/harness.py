@@ -10,7 +10,7 @@ import numpy as np
 
 from ci_matrix.reductions.engine import Array, Backend, Description, Engine, Launcher, NumpyLike
 from ci_matrix.reductions.planner import plan_reduction
-from ci_matrix.reductions.plans import Plan
+from ci_matrix.reductions.plans import Launch, Plan
 from ci_matrix.reductions.source import Kernel
 from ci_matrix.reductions.suite.reference import assert_matches_numpy, poison, sample
 
@@ -118,9 +118,9 @@ class Harness(NumpyLike):
         self._outputs[self.address(block) + GUARD_BYTES] = block
         return self.memory.view(block, GUARD_BYTES, shape, None, dtype)
 
-    def launcher(self, kernel: Kernel, grid: tuple[int, int], plan: bytes) -> Launcher:
-        self.launched.append(kernel)
-        return self.memory.backend.launcher(kernel, grid, plan)
+    def launcher(self, launch: Launch) -> Launcher:
+        self.launched.append(launch.kernel)
+        return self.memory.backend.launcher(launch)
 
     def address(self, x: Array) -> int:
         return self.describe(x)[0]

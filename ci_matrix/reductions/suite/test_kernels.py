@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from ci_matrix.errors import FailureError
-from ci_matrix.reductions import plans, walks
-from ci_matrix.reductions.layout import SINGLE
+from ci_matrix.reductions import boxes, plans, walks
+from ci_matrix.reductions.layout import SINGLE, Layout
 from ci_matrix.reductions.methods import NUMPY_DTYPES, OPERATIONS, choose_method
-from ci_matrix.reductions.plans import Plan
+from ci_matrix.reductions.plans import Launch, Plan
 from ci_matrix.reductions.source import NUM_THREADS, PARTIALS, REDUCE_TWICE, TILE_BYTES, WALKS
 from ci_matrix.reductions.suite.forced import FORCED, forcing, listed_tiles
 from ci_matrix.reductions.suite.harness import Case, Harness, Memory
@@ -65,6 +65,18 @@ def test_boxes_that_fill_the_tile(memory: Memory, dtype: str) -> None:
     harness.check("min", dtype, Case((rows, 24), 1, shift=127))
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "float16"])
+@pytest.mark.parametrize("name", ["sum", "min", "var"])
+def test_windows_that_are_listed_as_words(memory: Memory, name: str, dtype: str) -> None:
+    def in_words(layout: Layout, room: int) -> Plan | None:
+        plan = boxes.tiles(layout, None, room)
+        return plan and boxes.as_listed_words(plan, layout)
+
+    harness = Harness(memory, name, forcing(in_words, 8192, 1))
+    harness.check(name, dtype, Case((50, 4, 9, 4), (1, 3), shift=4))
+    harness.check(name, dtype, Case((7, 12, 30, 8), (1, 3), lambda a: a[:, :, ::-1, :4]))
+
+
 @pytest.mark.parametrize("two_launches", [False, True])
 @pytest.mark.parametrize("name", ["sum", "argmin", "var"])
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
@@ -78,7 +90,7 @@ def test_many_splits(memory: Memory, name: str, dtype: str, two_launches: bool) 
 @pytest.mark.parametrize("lanes", [1 << bits for bits in range(NUM_THREADS.bit_length())])
 def test_block_reduce_twice_in_a_row(harness: Harness, lanes: int) -> None:
     plan = Plan("twice", 1, (SINGLE,), lanes=lanes).pack(choose_method("sum", "uint64", 1), 1)
-    launch = harness.launcher(REDUCE_TWICE, (1, 1), plan)
+    launch = harness.launcher(Launch(REDUCE_TWICE, (1, 1), plan))
     for _ in range(4):
         words = harness.rng.integers(0, 2**50, (NUM_THREADS // lanes, lanes, 2), np.uint64)
         uploaded, output = harness.upload(words), harness.empty((NUM_THREADS // lanes, 2), words.dtype)
@@ -87,8 +99,9 @@ def test_block_reduce_twice_in_a_row(harness: Harness, lanes: int) -> None:
 
 
 @pytest.mark.gpu
-def test_a_refused_launch_names_its_kernel(harness: Harness) -> None:
+@pytest.mark.parametrize("is_small", [False, True])
+def test_a_refused_launch_names_its_kernel(harness: Harness, is_small: bool) -> None:
     plan = Plan("twice", 1, (SINGLE,)).pack(choose_method("sum", "uint64", 1), 1)
-    too_high = harness.launcher(REDUCE_TWICE, (1, 2**16), plan)
+    too_high = harness.launcher(Launch(REDUCE_TWICE, (1, 2**16), plan, is_small))
     with pytest.raises(FailureError, match=f"kernel {REDUCE_TWICE.name} could not be launched"):
         too_high(0, harness.empty((1,), np.dtype(np.uint64)), None)

@@ -75,6 +75,23 @@ def test_variance_far_from_zero(harness: Harness, dtype: str, mean: float) -> No
     compare_each_layout(harness, "var", (mean + 3 * harness.rng.standard_normal(2048)).astype(dtype))
 
 
+@pytest.mark.parametrize("dtype", NUMPY_DTYPES)
+def test_equal_elements_have_no_variance(harness: Harness, dtype: str) -> None:
+    for count in (7, 49, 107, 100_003):
+        rows = np.repeat(harness.rng.uniform(1, 127, (12, 1)).astype(dtype), count, 1)
+        result = harness.engine.reduce(harness.upload(rows), "var", 1, dtype="float64")
+        assert not harness.download(result).any()
+
+
+@pytest.mark.parametrize(("dtype", "usual"), [("float16", 2047), ("uint8", 255), ("int8", -127)])
+def test_variance_when_one_narrow_element_differs(harness: Harness, dtype: str, usual: int) -> None:
+    count = 1_000_003
+    values = np.full(count, usual, dtype)
+    values[5] = usual - 1
+    result = harness.engine.reduce(harness.upload(values), "var", dtype="float64")
+    np.testing.assert_allclose(harness.download(result), (count - 1) / count**2, 1e-14)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int64"])
 def test_variance_when_the_first_element_is_an_outlier(harness: Harness, dtype: str) -> None:
     values = (1e7 / 3 + harness.rng.standard_normal(10**6)).astype(dtype)
