@@ -1,9 +1,9 @@
 """Fits the launch planner's weights. It needs SciPy, and a GPU for the timing.
 
-python benchmarks/kernel_planner.py time times.jsonl     times every candidate plan of some 1,900 views
+python benchmarks/kernel_planner.py time times.jsonl     times every candidate plan of some 2,000 views
 python benchmarks/kernel_planner.py fit times.jsonl      writes ci_matrix/reductions/weights.json
 
-The views are the benchmark's standard cases, its sweep on seeds 1 to 8, short rows and sparse ones.
+The views are the benchmark's standard cases, its sweep on seeds 1 to 8, short rows, sparse ones and windows.
 Judge the result on other seeds.
 """
 
@@ -21,6 +21,7 @@ from pathlib import Path
 import numpy as np
 
 from ci_matrix.reductions import costs
+from ci_matrix.reductions.bench import realistic
 from ci_matrix.reductions.bench.awkward import awkward_cases
 from ci_matrix.reductions.bench.cases import EVERY, STANDARD, Case, Mi, log_uniform
 from ci_matrix.reductions.bench.report import LARGE_BYTES
@@ -64,12 +65,25 @@ def short_row_cases():
         yield replace(case, shape=(200 * Mi // (length * case.itemsize), length))
 
 
+def window_cases(count):
+    """The peers are quickest where a few elements make a result, so a poor choice shows most there."""
+    rng = random.Random(0)
+    for number in range(count):
+        op = rng.choice(["sum", "mean", "max", "argmax", "var", "norm"])
+        blank = Case(f"window-{number}", op, "", ())
+        size = log_uniform(rng, 128 * Mi, 512 * Mi)
+        if number % 3:
+            yield realistic.pooling(rng, blank, size)
+        else:
+            yield replace(realistic.image_views(rng, blank, size), axis=3)
+
+
 def training_cases():
     """The few large cases stand for most real calls, so they count three times."""
     large = [case for case in STANDARD if case.bytes_moved > LARGE_BYTES]
     sweeps = [case for seed in range(1, 7) for case in awkward_cases(216, seed)]
     smaller = [*awkward_cases(108, 7, 4 * Mi), *awkward_cases(108, 8, 16 * Mi)]
-    return [*large * 3, *sweeps, *smaller, *short_row_cases(), *sparse_cases(60)]
+    return [*large * 3, *sweeps, *smaller, *short_row_cases(), *sparse_cases(60), *window_cases(180)]
 
 
 def method_and_layout(case):
@@ -123,7 +137,7 @@ class Timer:
         first = self.data(case.dtype).data.ptr + method_and_layout(case)[2]
         size = round_up(math.prod(case.shape) * case.itemsize, 512)
         inputs = itertools.cycle(range(first, first + MEMORY_BYTES // size * size, size))
-        launchers = [[self.backend.launcher(*launch) for launch in launches] for launches in plans]
+        launchers = [[self.backend.launcher(launch) for launch in launches] for launches in plans]
         rough = [self.microseconds(each, inputs, 1) for each in launchers]
         # Only a plan that may be the quickest is worth timing well.
         limit = 1.12 * min(rough) + 3

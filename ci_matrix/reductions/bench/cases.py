@@ -52,6 +52,10 @@ class Case:
         return self.axis if isinstance(self.axis, tuple) else (self.axis,)
 
     @property
+    def result_dtype(self) -> str:
+        return choose_method(self.op, self.dtype, self._count).result
+
+    @property
     def bytes_moved(self) -> int:
         """Each element of the view read once, and each result written once."""
         return math.prod(self.view_shape) * self.itemsize + self._result_bytes
@@ -76,10 +80,12 @@ class Case:
         return indices
 
     @property
+    def _count(self) -> int:
+        return math.prod(self.view_shape[axis] for axis in self.axes)
+
+    @property
     def _result_bytes(self) -> int:
-        count = math.prod(self.view_shape[axis] for axis in self.axes)
-        result = choose_method(self.op, self.dtype, count).result
-        return math.prod(self.view_shape) // count * itemsize(result)
+        return math.prod(self.view_shape) // self._count * itemsize(self.result_dtype)
 
 
 EVERY = slice(None)

@@ -1,4 +1,8 @@
-"""The libraries that are timed. Each turns a case and an input into a call, or None if it cannot."""
+"""The libraries that are timed. Each turns a case and an input into a call, or None if it cannot.
+
+NumPy's mean, variance and norm of integers are float64. A peer that would write fewer bytes is asked for
+that type too, within its compiled function.
+"""
 
 import functools
 import importlib
@@ -82,21 +86,23 @@ def _torch(torch: Any) -> list[Library]:
     as_numpy = {name: functools.partial(getattr(torch, name), correction=0) for name in ("var", "std")}
     renamed = {"min": torch.amin, "max": torch.amax, "norm": torch.linalg.vector_norm, **as_numpy}
 
-    def reduction(case: Case) -> Callable[[Any], Any]:
-        function = renamed.get(case.op) or getattr(torch, case.op)
-        options = {} if case.axis is None else {"dim": case.axis}
+    def reduction(op: str, axis: Any, result_dtype: str) -> Callable[[Any], Any]:
+        function = renamed.get(op) or getattr(torch, op)
+        options = {} if axis is None else {"dim": axis}
+        if result_dtype == "float64":
+            return lambda x: function(x, **options).double()
         return lambda x: function(x, **options)
 
     @functools.lru_cache(1)
-    def compiled(name: str, op: str, axis: Any) -> Any:
+    def compiled(_case_name: str, op: str, axis: Any, result_dtype: str) -> Any:
         torch.compiler.reset()  # it stops compiling a function after a few shapes
-        return torch.compile(reduction(Case(name, op, "", (), axis)), dynamic=False, fullgraph=True)
+        return torch.compile(reduction(op, axis, result_dtype), dynamic=False, fullgraph=True)
 
     def prepare_eager(case: Case, x: Any) -> Call:
-        return functools.partial(reduction(case), x)
+        return functools.partial(reduction(case.op, case.axis, case.result_dtype), x)
 
     def prepare_compiled(case: Case, x: Any) -> Call:
-        return functools.partial(compiled(case.name, case.op, case.axis), x)
+        return functools.partial(compiled(case.name, case.op, case.axis, case.result_dtype), x)
 
     return [
         Library("PyTorch", torch.__version__, prepare_eager, takes_tensors=True),
@@ -112,13 +118,14 @@ def _jax() -> list[Library]:
     jax.config.update("jax_enable_x64", True)
 
     @functools.cache
-    def compiled(op: str, axis: Any) -> Any:
+    def compiled(op: str, axis: Any, result_dtype: str) -> Any:
         function = jax.numpy.linalg.vector_norm if op == "norm" else getattr(jax.numpy, op)
-        return jax.jit(functools.partial(function, axis=axis))
+        return jax.jit(lambda x: function(x, axis=axis).astype(result_dtype))
 
     def prepare(case: Case, x: Any) -> Call | None:
         if case.slices or case.permute:  # JAX has no views
             return None
-        return functools.partial(compiled(case.op, case.axis), jax.numpy.from_dlpack(x))
+        function = compiled(case.op, case.axis, case.result_dtype)
+        return functools.partial(function, jax.numpy.from_dlpack(x))
 
     return [Library("JAX", jax.__version__, prepare, jax.block_until_ready)]
