@@ -161,9 +161,15 @@ def _describe_cmake(recipe: Recipe, tree: Tree, platform: Platform, settings: di
     cmake.describe(recipe, search, chosen, platform)
     # Nothing expands a variable in a build's env, where the options for CMake go.
     without_variables = {"$CUDACXX": "nvcc", "$CUDAARCHS": platform.arch}
-    flags = [f"-D{name}={without_variables.get(value, value)}" for name, value in chosen.options.items()]
-    if literal := [flag for flag in flags if "$" not in flag]:
-        recipe.env["CMAKE_ARGS"] = " ".join(literal)
+    flags = []
+    for name, value in chosen.options.items():
+        flag = f"-D{name}={without_variables.get(value, value)}"
+        if "$" not in flag:
+            flags.append(flag)
+            advice = ". Change it when your GPUs change" if value == "$CUDAARCHS" else ""
+            recipe.notes.add("guess", f"{flag}: {chosen.reasons[name]}{advice}")
+    if flags:
+        recipe.env["CMAKE_ARGS"] = " ".join(flags)
 
 
 def _torch_versions(requirements: list[str]) -> SpecifierSet | None:

@@ -47,6 +47,7 @@ class Recipe:
     artifacts: list[str] = field(default_factory=list)
     python: str | None = None
     generator: str | None = None
+    installs_cmake: bool = False  # its first step takes a newer one from PyPI
     cpu_tests: list[str] = field(default_factory=list)
     gpu_tests: list[str] = field(default_factory=list)
     compiles_cuda: bool = False  # the build was seen to reach CUDA code

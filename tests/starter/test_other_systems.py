@@ -299,6 +299,15 @@ def scikit_build(requirement, cmake=""):
     }
 
 
+def test_an_architecture_that_cannot_follow_the_runner_is_said_to_be_fixed(init):
+    files = scikit_build("ninja")
+    default = "if(NOT CMAKE_CUDA_ARCHITECTURES)\nset(CMAKE_CUDA_ARCHITECTURES native)\nendif()\n"
+    started = init(files | {"CMakeLists.txt": default + files["CMakeLists.txt"]})
+    assert started.build.env == {"CMAKE_ARGS": "-DCMAKE_CUDA_ARCHITECTURES=75"}
+    assert "ARCHITECTURES=75: it replaces the project's default list. Change it when" in started.notes
+    assert "$CUDAARCHS" not in started.text
+
+
 @pytest.mark.parametrize(("requirement", "is_asked"), [("Gpu.Vec >= 2", False), ("gpu", True), ("!", True)])
 @pytest.mark.parametrize(
     ("cmake", "header"),

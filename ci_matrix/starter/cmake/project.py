@@ -39,6 +39,8 @@ def read(tree: Tree, folder: Path, platform: Platform) -> Recipe | None:
     preset, search, chosen = _choose_preset(CMakeFiles(tree, folder), platform)
     chosen = _with_tests(recipe, search, chosen)
     chosen = search.without_optional_packages(chosen)
+    for name, value in chosen.options.items():
+        recipe.notes.add("guess", f"-D{name}={value}: {chosen.reasons[name]}")
     describe(recipe, search, chosen, platform)
     _add_demanded_cmake(recipe, chosen.trace)
     add_setuptools(recipe, chosen.trace.commands)
@@ -74,8 +76,6 @@ def describe(recipe: Recipe, search: Search, chosen: Configuration, platform: Pl
     recipe.libraries |= trace.libraries
     recipe.required |= trace.required
     recipe.mentions_windows |= not trace.asked.isdisjoint(["WIN32", "MSVC"])
-    for name, value in chosen.options.items():
-        recipe.notes.add("guess", f"-D{name}={value}: {chosen.reasons[name]}")
     native = ["-arch=native"] if "native" in trace.archs else []  # CMake passes it on to nvcc.
     adapt_to_runner(recipe, " ".join([*trace.flags, *native]), platform.arch)
     _note_open_questions(recipe, trace)
@@ -137,8 +137,7 @@ def _add_demanded_cmake(recipe: Recipe, trace: Trace) -> None:
 
 def add_cmake_for_cccl(recipe: Recipe, tree: Tree, usage: Usage, release: Release) -> None:
     """This depends on the sources, which are read only once the recipe has been chosen."""
-    has_newer_cmake = any('pip install "cmake' in step for step in recipe.steps)
-    if recipe.system != "cmake" or has_newer_cmake:
+    if recipe.system != "cmake" or recipe.installs_cmake:
         return
     if release.number >= (13, 0) and is_included_anywhere(tree, usage, _CCCL_HEADERS):
         reason = "before 3.31.9, host C++ cannot find CUDA 13's Thrust, CUB or libcu++"
@@ -148,6 +147,7 @@ def add_cmake_for_cccl(recipe: Recipe, tree: Tree, usage: Usage, release: Releas
 
 def _install_cmake(recipe: Recipe, requirement: str) -> None:
     recipe.python = USUAL_PYTHON
+    recipe.installs_cmake = True
     recipe.steps.insert(0, f'python -m pip install "{requirement}"')
 
 
