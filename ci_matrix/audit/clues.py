@@ -141,7 +141,7 @@ _JIMVER_NEWEST_CUDA = {
 
 
 def cuda_version(text: str) -> str | None:
-    """From any of 12.6.3, 12.6, 12-6, v12.6, cu126 and 126."""
+    """Read a CUDA version written as 12.6.3, 12.6, 12-6, v12.6, cu126 or 126."""
     if UNKNOWN in text:
         return UNKNOWN
     spelling = re.fullmatch(r"(?:cuda[-_]?|cu|v)?(1\d|[89])[._-]?(\d)(\.\d{1,3})?", text.strip().lower())
@@ -223,7 +223,7 @@ def command_clues(command: str) -> tuple[Clue, ...]:
 
 @lru_cache(maxsize=16384)
 def installer_arguments(command: str) -> list[str] | None:
-    """For a script that installs CUDA, to judge by its path: the words that may be the version."""
+    """Return the words that may be the version, if a script's path suggests that it installs CUDA."""
     words = [word.strip("\"'") for word in command.split()]
     for index, word in enumerate(map(str.lower, words)):
         is_script = word.endswith((".sh", ".ps1", ".bat", ".cmd", ".py"))

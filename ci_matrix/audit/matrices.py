@@ -12,7 +12,7 @@ _MOST_COMPARISONS = 500_000
 
 
 def expand(matrix: Any, place: Place) -> list[dict[str, Any]] | None:
-    """None for a matrix whose rows only a run can tell."""
+    """Return a matrix's rows, or None if only a run can tell them."""
     if matrix is None:
         return [{}]
     if not isinstance(matrix, dict) or any(map(is_unknown, matrix.values())):

@@ -138,7 +138,7 @@ def _negated(outcome: bool | None) -> bool | None:
 
 
 def _holds(condition: str) -> bool | None:
-    """Only a comparison of two known words is decided."""
+    """Decide a comparison of two known words. Any other condition gives None."""
     comparison = _COMPARISON.fullmatch(condition)
     if not comparison or re.search(rf"[{UNKNOWN}*?$]", condition):
         return None

@@ -250,7 +250,7 @@ def _problems(catalog: Catalog, combination: Combination) -> tuple[Problem, ...]
 
 
 def as_warning(finding: Finding, reason: str | None) -> Finding:
-    """Unchanged if there is no reason to doubt it."""
+    """Turn an error into a warning, if a reason is given."""
     if not reason or finding.severity != "error":
         return finding
     return replace(finding, severity="warning", message=f"{finding.message} (only a warning: {reason})")

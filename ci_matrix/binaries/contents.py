@@ -69,6 +69,6 @@ class Binary:
 
 
 def arch_names(images: Iterable[Image], kind: CodeKind) -> list[str]:
-    """Such as ["7.5", "9.0a"], oldest first."""
+    """Name the architectures of one kind of image, oldest first, such as ["7.5", "9.0a"]."""
     archs = {Arch(image.sm, image.suffix) for image in images if image.kind == kind}
     return [arch.torch for arch in sorted(archs)]

@@ -25,7 +25,7 @@ class Need(NamedTuple):
     reason: str = ""
 
     def __str__(self) -> str:
-        """As NVIDIA writes it, with two digits after each dot: 450.80.02."""
+        """Write the version as NVIDIA does, with two digits after each dot: 450.80.02."""
         return ".".join(f"{part:02}" for part in self.driver)
 
 

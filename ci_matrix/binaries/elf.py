@@ -44,7 +44,7 @@ def read_elf(file: IO[bytes], size: int, path: str) -> Binary:
 
 
 def _has_fatbin_section(elf: ELFFile, size: int) -> bool:
-    """By the table of names alone, as a C++ object's thousands of sections are slow to go through."""
+    """Search only the table of names, since a C++ object's thousands of sections are slow to go through."""
     names = elf.get_section(elf.get_shstrndx())
     if names["sh_offset"] + names["sh_size"] > size:
         raise DamagedError("it is cut short")

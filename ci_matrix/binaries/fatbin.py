@@ -49,7 +49,7 @@ class _Entry:
 
 
 def read_containers(file: IO[bytes], start: int, size: int) -> Iterator[Container]:
-    """Those that follow one another in a section, or in a .fatbin file."""
+    """Read the containers that follow one another in a section, or in a .fatbin file."""
     end = start + size
     position = _skip_padding(file, start, end)
     for _ in range(MAX_CONTAINERS):

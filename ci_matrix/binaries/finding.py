@@ -16,7 +16,7 @@ _COMPILER_PROBE = re.compile(
 def files_under(
     top: Path, *, skip: Callable[[Path], bool] = lambda folder: False, must_read: bool = True
 ) -> Iterator[Path]:
-    """In a fixed order, with links after the files that they may lead to."""
+    """Yield the files in a fixed order, with links after the files that they may lead to."""
     for folder, subfolders, names in os.walk(top, onerror=_refuse_folder if must_read else None):
         wanted = [name for name in subfolders if name != ".git" and not _COMPILER_PROBE.fullmatch(name)]
         subfolders[:] = sorted(name for name in wanted if not skip(Path(folder, name)))

@@ -175,7 +175,7 @@ def _target_errors(binary: Binary, target: Target, catalog: Catalog) -> Iterator
 
 
 def _container_need(binary: Binary, container: Container, gpu: Gpu | None, catalog: Catalog) -> Need:
-    """With no GPU named, it is enough that the driver can use one of the images."""
+    """Find the driver that a container needs. With no GPU named, any one usable image is enough."""
     if not gpu:
         return min(image_need(image, catalog) for image in container.images)
     if image := loaded_image(container, gpu):

@@ -59,7 +59,7 @@ def read_paths(paths: Iterable[Path]) -> list[Binary]:
 
 
 def is_an_archive(path: PurePath) -> bool:
-    """By its name, and apart from a wheel."""
+    """Tell an archive by its name. A wheel does not count."""
     return path.suffix == ".zip" or bool(_TAR_NAME.search(path.name))
 
 

@@ -17,7 +17,7 @@ _HEADER = ("File", "Cubins", "PTX", "Loads on", "Driver", "For PTX", "glibc", "C
 def as_json(
     binaries: Sequence[Binary], exceptions: Sequence[str], catalog: Catalog
 ) -> list[dict[str, object]]:
-    """Those with device code come first. Of the others, only linked files need anything of the host."""
+    """List the files with device code, then the other linked files, which may need things of the host."""
     with_code = [binary for binary in binaries if binary.code]
     host_only = [binary for binary in binaries if not binary.code and binary.kind == "linked"]
     return [
@@ -63,7 +63,7 @@ def as_document(
 
 
 def listed_code(binaries: Sequence[Binary]) -> str:
-    """Such as "cubins 8.0, 9.0 and PTX 9.0"."""
+    """Describe the device code in a phrase such as "cubins 8.0, 9.0 and PTX 9.0"."""
     images = {image for binary in binaries for container in binary.code for image in container.images}
     kinds = {
         "cubins": arch_names(images, "cubin"),

@@ -57,7 +57,10 @@ class Arch:
 
 
 def parse_archs(items: Sequence[str], release: Release | None = None) -> tuple[Arch, ...]:
-    """Oldest first, with repeats merged. "75" means cubin and PTX, as in CMake; "7.5" the cubin alone."""
+    """Parse architectures, merge repeats and put the oldest first.
+
+    "75" means cubin and PTX, as in CMake, and "7.5" means the cubin alone.
+    """
     text = items if isinstance(items, str) else " ".join(map(str, items))
     words = re.sub(r"\s*\+\s*", "+", text).replace(";", " ").replace(",", " ").split()
     return merge_archs(arch for word in words for arch in _parse_word(word, release))
@@ -96,7 +99,7 @@ def is_tegra(gpu: Gpu) -> bool:
 
 
 def related_cubin(archs: Sequence[Arch], gpu: Gpu) -> Arch | None:
-    """For a Tegra GPU, a cubin of its generation. NVIDIA does not promise that it loads, yet it has."""
+    """Find a cubin of a Tegra GPU's generation. NVIDIA does not promise that it loads, yet it has."""
     older = [arch for arch in archs if arch.real and not arch.suffix and arch.sm <= gpu.sm]
     related = [arch for arch in older if arch.sm // 10 == gpu.sm // 10 and arch.sm not in _TEGRA]
     return max(related) if related and is_tegra(gpu) else None
@@ -139,7 +142,7 @@ def _parse_word(word: str, release: Release | None) -> Sequence[Arch]:
 
 
 def _every_arch(word: str, release: Release | None) -> list[Arch]:
-    """As nvcc has it: a cubin for each, and PTX for the newest major architecture."""
+    """Expand the word as nvcc does: a cubin for each architecture, and PTX for the newest major one."""
     if release is None:
         raise InputError(f"the architectures in {word!r} depend on the CUDA version, and none is given")
     majors = [sm for sm in release.sms if sm % 10 == 0 or sm == release.sms[0]]

@@ -49,7 +49,7 @@ class Components:
         return list(dict.fromkeys(values))
 
     def lacking(self, names: Iterable[str], source: str) -> list[str]:
-        """Those that a source cannot supply."""
+        """Return the components that a source cannot supply."""
         return [name for name in names if source not in _row(name)]
 
     def _canonical_name(self, text: str) -> str:

@@ -135,7 +135,7 @@ def torch_archs(catalog: Catalog, combination: Combination, problem: Problem) ->
 
 
 def _nearest_first(oldest_first: Sequence[_T], position: int) -> list[_T]:
-    """Of two that are as near to the position, the newer comes first."""
+    """Sort the items by their distance from the position. In a tie the newer comes first."""
     indices = sorted(range(len(oldest_first)), key=lambda index: (abs(index - position), -index))
     return [oldest_first[index] for index in indices]
 

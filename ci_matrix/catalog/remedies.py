@@ -73,7 +73,7 @@ def judge(catalog: Catalog, combination: Combination) -> list[Problem]:
 
 
 def with_remedy(catalog: Catalog, combination: Combination, problem: Problem) -> Problem:
-    """For a caller that reports only some of what `find_problems` gives: the search is slow."""
+    """Add a remedy to one problem. The search is slow, so this suits a caller that reports only a few."""
     present = list(find_problems(catalog, combination))
     return _with_remedy(_RemedySearch(catalog, combination, problem, present))
 

@@ -52,7 +52,7 @@ class Catalog:
 
     @cached_property
     def releases(self) -> tuple[Release, ...]:
-        """Oldest first."""
+        """The known releases, oldest first."""
         return tuple(self._known_release(version) for version in self._versions.values())
 
     @cached_property
@@ -77,7 +77,7 @@ class Catalog:
 
     @cached_property
     def hazards(self) -> tuple[Hazard, ...]:
-        """Those of a toolchain, whatever it compiles."""
+        """The hazards that a toolchain has whatever it compiles."""
         return tuple(hazard for hazard in self._hazards if not hazard.is_conditional)
 
     @cached_property
@@ -86,7 +86,7 @@ class Catalog:
 
     @cached_property
     def torch_releases(self) -> tuple[Torch, ...]:
-        """Oldest first."""
+        """The known PyTorch releases, oldest first."""
         versions = [version for version in self._tables["torch"] if version.count(".") == 2]
         return tuple(map(self.torch, sorted(versions, key=parse_version)))
 
@@ -103,7 +103,7 @@ class Catalog:
         return self._releases[text]
 
     def gpu(self, name: str) -> Gpu:
-        """By a name such as "T4" or "NVIDIA A100-SXM4-40GB", or by capability: "sm_86", "8.6"."""
+        """Find a GPU by name ("T4", "NVIDIA A100-SXM4-40GB") or by capability ("sm_86", "8.6")."""
         if gpu := self._gpus_by_key.get(_gpu_key(name)):
             return gpu
         if (number := _CAPABILITY.fullmatch(name.strip().lower())) and 2 <= int(number[1]) <= 29:
@@ -112,7 +112,7 @@ class Catalog:
         raise InputError(f"{name!r} is not a GPU in the catalog", hint=hint)
 
     def image(self, label: str) -> RunnerImage | None:
-        """None for a runner that the catalog does not know, such as a self-hosted one."""
+        """Find a runner by its label. One that the catalog lacks, such as a self-hosted one, gives None."""
         return self._images_by_label.get(label.strip().lower())
 
     def image_driver(self, image: str) -> str | None:

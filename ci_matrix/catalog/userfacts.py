@@ -81,7 +81,7 @@ def _syntax_error(problem: str, node: yaml.Node) -> yaml.YAMLError:
 
 
 def _refuse_newer_format(document: Any) -> None:
-    """Before anything else, since a newer file's other keys would only confuse."""
+    """Check the format before anything else, since errors about a newer file's keys would only confuse."""
     written = document.get("format") if isinstance(document, dict) else None
     with under("format"):
         if check_facts({"format": written or "1"})["format"] > FORMAT:

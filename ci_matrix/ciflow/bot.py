@@ -172,7 +172,7 @@ class _Conversation:
         return comment, situation
 
     def _situation(self) -> Situation:
-        """As it is now. The ruleset and the changed files are read again only after a push."""
+        """Read the pull request's present state. Its ruleset and files are read again only after a push."""
         if self._last_read:
             self._last_read = refreshed(self.repository, self._last_read)
         else:

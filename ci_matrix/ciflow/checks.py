@@ -24,7 +24,10 @@ def without_prefix(name: str) -> str:
 
 
 def lacked_its_build(job: RunJob, peers: Iterable[RunJob]) -> bool:
-    """After a matrix of builds every test starts, and that of a failed build fails to download it."""
+    """Whether a test failed only because its build did.
+
+    After a matrix of builds every test starts, and that of a failed build fails to download it.
+    """
     if not any(step.name == DOWNLOAD_STEP and step.conclusion == "failure" for step in job.steps):
         return False
     failed = (peer for peer in peers if peer.conclusion not in ("success", "skipped", None))
@@ -32,7 +35,7 @@ def lacked_its_build(job: RunJob, peers: Iterable[RunJob]) -> bool:
 
 
 def results_of_entries(ruleset: Ruleset, jobs: Iterable[RunJob]) -> dict[str, str]:
-    """For each entry among the finished jobs, "success" or the conclusion of a shard that failed."""
+    """Map each entry among the finished jobs to "success", or to the conclusion of a shard that failed."""
     ids = {name: entry.id for entry in ruleset.entries for name in check_names(entry)}
     results: dict[str, str] = {}
     for job in jobs:

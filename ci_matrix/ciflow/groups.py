@@ -17,7 +17,7 @@ Matrices = dict[str, dict[str, Any]]  # each one's `strategy.matrix`, by its job
 
 
 def read_matrices(root: Path, workflow: Workflow) -> Matrices:
-    """From the workflow's own file and its parts, so that the rows are those that GitHub expands."""
+    """Read the matrices from the workflow's file and its parts, so that the rows are GitHub's own."""
     pattern = workflow_file(workflow).replace(".yml", "*.yml")
     paths = sorted((root / WORKFLOW_FOLDER).glob(pattern))
     try:
@@ -41,7 +41,7 @@ def matrices_in(workflows: Iterable[str]) -> Matrices:
 
 
 def choose_rows(ruleset: Ruleset, matrices: Matrices, choice: Choice) -> dict[str, dict[str, list[Any]]]:
-    """For each matrix, the ids of the `jobs` that run, and the `exclude` that leaves out the rest."""
+    """Give each matrix the ids of the `jobs` that run, and the `exclude` that leaves out the rest."""
     chosen = set(choice.jobs)
     smoke = set(choice.smoke)
     # GitHub matches a part of a row, which keeps this output small. act compares whole rows.

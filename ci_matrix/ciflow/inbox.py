@@ -50,7 +50,7 @@ def request_in_event(payload: Any, handle: str) -> Request:
 def unanswered(
     repository: "Repository", number: int, handle: str, delivered: Request | None, *, is_pull: bool
 ) -> Iterator[Request]:
-    """Oldest first, so that of two commands about one label the later wins."""
+    """Yield the unanswered commands oldest first, so that of two about one label the later wins."""
     comments = list(repository.pages(f"/issues/{number}/comments"))
     answered = _answered([Comment.from_json(data) for data in comments], repository.login)
     found = [_request("comment", data, handle) for data in comments]

@@ -42,7 +42,7 @@ def observe(repository: "Repository", run: Run) -> Observation:
 
 
 def lacks_a_job(repository: "Repository", run: Run, ruleset: Ruleset, wanted: Choice) -> bool | None:
-    """For a run with no receipt, from its list of jobs. None if a wanted job may still appear there.
+    """Judge a run with no receipt by its list of jobs. Return None if a wanted job may still appear.
 
     GitHub lists a job once all that it needs has finished.
     """

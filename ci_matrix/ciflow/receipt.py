@@ -26,7 +26,7 @@ class Receipt:
 
 
 def find_receipt(log: Iterable[bytes]) -> Receipt | None:
-    """None also for a damaged one, or one in a newer format."""
+    """Find the receipt in a log. One that is missing, damaged or in a newer format gives None."""
     start = bytearray()
     for piece in log:
         start += piece

@@ -23,7 +23,7 @@ _OUR_JOBS = (SELECT_JOB, "gate", *(f"{workflow} gate" for workflow in WORKFLOWS)
 
 
 def allow_reuse(repository: "Repository", workflow: Workflow, run: Run) -> None:
-    """For the attempt after `run`'s."""
+    """Let the run's next attempt reuse the jobs that passed."""
     set_restart_status(repository, workflow, run, _description(run.id, run.attempt + 1))
 
 
@@ -55,7 +55,7 @@ def reusable(repository: "Repository", ruleset: Ruleset, choice: Choice, run_id:
 
 
 def _last_passes(jobs: Iterable[RunJob], names: Counter[str]) -> dict[str, int | None]:
-    """For each name that only one job can have, the last attempt that ran it; None unless it passed there."""
+    """Map each name that only one job can have to the last attempt that ran it, or None unless it passed."""
     last: dict[str, int | None] = {}
     for job in sorted(jobs, key=lambda job: job.attempt):
         name = job.name if job.name in names else without_prefix(job.name)

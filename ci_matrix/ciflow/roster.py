@@ -55,5 +55,5 @@ def parse_roster(body: str) -> Roster:
 
 
 def default_labels(roster: Roster, author: str) -> tuple[str, ...] | None:
-    """None for an author who has not opted in."""
+    """Return an author's default labels, or None if the author has not opted in."""
     return roster.get(author.lower(), roster.get(EVERYONE))

@@ -14,7 +14,7 @@ MAX_RULESET_BYTES = 8 * 2**20
 
 
 def ruleset_at(repository: "Repository", ref: str) -> Ruleset | None:
-    """None if that commit has none."""
+    """Read the ruleset at a commit, or return None if that commit has none."""
     data = bytearray()
     try:
         for piece in repository.file(RULESET_PATH, ref):

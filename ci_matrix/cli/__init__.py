@@ -56,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def _clean_up_on_signals() -> None:
-    """These then unwind as Ctrl-C does, which ends children and removes half-written files."""
+    """Make SIGTERM and SIGHUP unwind as Ctrl-C does, which ends children and removes half-written files."""
     for name in ("SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) == signal.SIG_DFL:
@@ -102,7 +102,7 @@ def _prepare_streams() -> None:
 
 
 def _application(words: Sequence[str]) -> typer.Typer:
-    """Only the command that was asked for is imported, which keeps start-up short."""
+    """Build the application. Only the command that was asked for is imported, to keep start-up short."""
     width = min(max(shutil.get_terminal_size().columns, 36), 100) - 2
     app = typer.Typer(
         no_args_is_help=True,

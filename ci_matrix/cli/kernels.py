@@ -183,7 +183,7 @@ def bench(
 
 
 def _check_destination(file: Path | None) -> None:
-    """Before the run, whose result would otherwise be lost."""
+    """Refuse an unwritable path before the run, whose result would otherwise be lost."""
     if file and file.is_dir():
         raise InputError("is a folder", place=str(file), hint="Name a file.")
     for parent in file.parents if file else ():

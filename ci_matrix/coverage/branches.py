@@ -190,7 +190,7 @@ def _in_any_pass(branch: Branch, readings: Iterable[Reading]) -> Verdict:
 
 
 def _common_verdict(alternatives: set[Verdict]) -> Verdict:
-    """Only MSVC has several alternatives, so where they differ, its version decides."""
+    """Merge the alternatives' verdicts. Only MSVC has several, so where they differ, its version decides."""
     if len(alternatives) == 1:
         return alternatives.pop()
     return Verdict(None, frozenset(["_MSC_VER"]).union(*(verdict.unknown for verdict in alternatives)))

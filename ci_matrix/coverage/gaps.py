@@ -38,7 +38,10 @@ def survey(
     given: Macros,
     pull_request: Event | None = None,
 ) -> list[BranchReport]:
-    """Without a `pull_request`, each file is judged as the only change in a plain one."""
+    """Report on each guarded branch.
+
+    Without a `pull_request`, each file is judged as the only change in a plain one.
+    """
     branches = guarded_branches(pipeline, files, given)
     chooser = LabelChooser(ruleset)
     running = lru_cache(lambda event: select(ruleset, event).selected)
@@ -106,7 +109,7 @@ def note_on_idle_builds(pipeline: Pipeline) -> str:
 
 
 def suggested_labels(reports: Sequence[BranchReport], ruleset: Ruleset) -> dict[str, list[str]]:
-    """For each label, the places that it would add. A branch that may be compiled already asks for none.
+    """Map each label to the places that it would add. A branch that may be compiled already asks for none.
 
     The branches with the least choice go first, as their labels often serve the others too.
     """

@@ -44,7 +44,7 @@ _UNDEFINED_UNLESS_SET = (
 
 
 def host_macros(catalog: Catalog, build: Combination) -> list[_Macros]:
-    """For the host compiler, with the toolkit's headers included.
+    """Return the host compiler's macros, with those of the toolkit's headers.
 
     One of the alternatives is the truth: `vs2019` names ten toolsets, and a self-hosted runner may have any.
     """

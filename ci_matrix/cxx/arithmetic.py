@@ -62,7 +62,7 @@ _Value = _Number | None  # None is unknown
 
 
 def truth_of(words: Sequence[str]) -> bool | None:
-    """None if the answer depends on a name that is left, or the words are no expression."""
+    """Evaluate a condition. Return None if it depends on a name that is left, or is no expression."""
     parser = _Parser([_SPELT_OUT.get(word, word) for word in reversed(words)])
     try:
         value = parser.conditional()

@@ -46,7 +46,7 @@ def parse_conditionals(text: str, *, keep_code: bool = True) -> list[Node]:
 
 
 def conditionals_in(nodes: list[Node]) -> Iterator[Conditional]:
-    """Only the outermost ones."""
+    """Yield the outermost conditionals."""
     return (node for node in nodes if isinstance(node, Conditional))
 
 

@@ -57,23 +57,23 @@ class Sources:
         self._may_include_watched = self._graph.through_headers(includes_watched)
 
     def headers_first(self, files: Iterable[Path]) -> list[Path]:
-        """In this order, each file finds its headers already read."""
+        """Order the files so that each finds its headers already read."""
         places = {source: place for place, source in enumerate(self._graph.sources)}
         return sorted(files, key=lambda file: places[self._graph[file]])
 
     def branches(self, file: Path) -> list[Branch]:
-        """Those that some build is meant to compile: not `#if 0`, nor one that stops with `#error`."""
+        """List the branches that some build is meant to compile: not `#if 0`, nor one that has `#error`."""
         return list(_intended_branches(self._graph[file].nodes))
 
     def relevant_macros(self, file: Path, names: Iterable[str], *, watch: bool = False) -> set[str]:
-        """Those of the macros on which a reading of the file can depend."""
+        """Pick the macros on which a reading of the file can depend."""
         source = self._graph[file]
         numbers = self._graph.macro_numbers
         mentioned = source.all_mentioned if self._needs_headers(source, watch) else source.tested
         return {name for name in names if name in numbers and mentioned >> numbers[name] & 1}
 
     def read(self, file: Path, macros: Macros, *, watch: bool = False) -> Reading:
-        """Only with `watch` does it look for the watched headers."""
+        """Read a file under the given macros. With `watch`, also look for the watched headers."""
         source = self._graph[file]
         start = Scope(self._graph)
         for name, meaning in {**macros, **self._given}.items():

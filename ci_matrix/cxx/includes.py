@@ -59,7 +59,7 @@ class IncludeGraph:
         return self._roots[file]
 
     def through_headers(self, own: Mapping[Source, int]) -> dict[Source, int]:
-        """For each file, its own bits with those of all that it includes."""
+        """Join each file's own bits with those of all that it includes."""
         return _propagate(own, self._edges)
 
     def names_in(self, macros: int) -> Iterator[str]:
@@ -215,7 +215,7 @@ def _propagate(own: Mapping[Key, int], edges: Mapping[Key, Iterable[Key]]) -> di
 
 
 def _reachable_macros(numbers: Mapping[str, int], bodies: Mapping[str, Iterable[str]]) -> dict[str, int]:
-    """For each macro, itself and all to which it can expand."""
+    """Map each macro to the bits of itself and of all to which it can expand."""
     if "##" in numbers:
         # Nearly every name is then in play, and a set for each would take too much memory.
         return dict.fromkeys(numbers, (1 << len(numbers)) - 1)

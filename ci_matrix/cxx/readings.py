@@ -72,7 +72,7 @@ def _longest_chain(nodes: list[Node], unread: set[Branch]) -> int:
 
 
 def _assumptions(nodes: list[Node], unread: set[Branch], assumed: _Assumptions) -> _Assumptions:
-    """Those that lead to unread branches, the earlier ones first."""
+    """Yield the assumptions that lead to unread branches, the earlier branches first."""
     for conditional in conditionals_in(nodes):
         candidates = (branch for branch in _consistent_branches(conditional, assumed) if branch in unread)
         chosen = next(candidates, None)

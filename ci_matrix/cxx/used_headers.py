@@ -12,7 +12,7 @@ _INCLUDE = re.compile(rb"#[ \t]*include[ \t]*[<\"]([^>\"\n]+)")
 
 
 def includes_any(root: Path, prefixes: Iterable[str]) -> bool | None:
-    """None when there is no source to go by."""
+    """Whether a source includes a header with one of the prefixes, or None if there is no source."""
     headers = _included_headers(root)
     wanted = tuple(prefix.encode() for prefix in prefixes)
     return None if headers is None else any(header.startswith(wanted) for header in headers)

@@ -105,7 +105,7 @@ class Repository:
     # Comments
 
     def comments(self, number: int) -> Iterator[Comment]:
-        """Oldest first."""
+        """List the comments, oldest first."""
         return map(Comment.from_json, self.pages(f"/issues/{number}/comments"))
 
     def delete_comment(self, comment_id: int) -> None:
@@ -114,7 +114,7 @@ class Repository:
     # Commit statuses
 
     def statuses(self, sha: str) -> Iterator[Status]:
-        """Newest first."""
+        """List a commit's statuses, newest first."""
         return map(Status.from_json, self.pages(f"/commits/{segment(sha)}/statuses"))
 
     def set_status(self, sha: str, context: str, state: str, description: str, url: str) -> None:
@@ -132,7 +132,7 @@ class Repository:
         event: str | None = None,
         status: str | None = None,
     ) -> Iterator[Run]:
-        """Newest first, each at its latest attempt. `workflow` is an id, a file's name or its path."""
+        """List runs newest first, each at its latest attempt. `workflow` is an id, a file name or a path."""
         path = "/actions/runs"
         if workflow:
             name = str(workflow).rpartition("/")[2]

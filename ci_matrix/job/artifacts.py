@@ -107,7 +107,7 @@ def open_whole(archive: Path) -> Iterator[tarfile.TarFile]:
 
 
 def _choose(root: Path, patterns: Sequence[str]) -> dict[Path, Path]:
-    """For each member, where it is read from."""
+    """Map each member of the archive to the path that it is read from."""
     chosen: dict[Path, Path] = {}
     for pattern in patterns:
         found = dict(_matches(root, pattern.removeprefix("!")))

@@ -32,7 +32,7 @@ _INSTALLED = ("site-packages", "dist-packages", "node_modules", WORK_FOLDER)
 def inspect_build(
     root: Path, artifacts: Sequence[str], demands: Demands, catalog: Catalog, *, strict: bool
 ) -> None:
-    """Without `strict`, findings are warnings."""
+    """Judge the device code that a build made. Without `strict`, findings are warnings."""
     found = Verdict()
     binaries = _read(artifact_files(root, artifacts), root, found.errors) if artifacts else []
     if not _has_code(binaries):
@@ -57,7 +57,7 @@ def inspect_build(
 def _report(
     binaries: list[Binary], errors: list[str], warnings: list[str], demands: Demands, catalog: Catalog
 ) -> None:
-    """In the log, in the job's summary and in that of `run`. Any error then fails the step."""
+    """Write the findings to the log, the job's summary and that of `run`. Any error then fails the step."""
     document = report.as_document(binaries, demands.exceptions, catalog, _MAX_ROWS)
     findings = [f"error: {each}" for each in errors]
     findings += [f"warning: {each}" for each in warnings]
@@ -109,7 +109,7 @@ def _without_intermediates(binaries: list[Binary]) -> list[Binary]:
 
 
 def _job_started(root: Path) -> float:
-    """In CI that is the time of the checkout. What was downloaded and unpacked since is mostly older."""
+    """Return the job's start, which in CI is the checkout's time. Files unpacked since are mostly older."""
     if started := os.environ.get(STARTED_VARIABLE):
         return float(started)
     head = root / ".git" / "HEAD"

@@ -42,7 +42,7 @@ def add_swap(gigabytes: int) -> None:
 
 
 def _is_disposable(field: str) -> bool:
-    """Only a machine that is thrown away after the job may have its system changed."""
+    """Whether this machine is thrown away after the job. Only then may its system be changed."""
     is_hosted = service.on_github() and os.environ.get("RUNNER_ENVIRONMENT") == "github-hosted"
     if not is_hosted:
         print(f"{field} changes only GitHub's own runners, so this machine stays as it is.")

@@ -65,7 +65,10 @@ class Python:
 
 
 def pythons_here(version: str | None = None) -> Iterator[Python]:
-    """In the order of PATH. The tool's own comes last, but not in a container, where it is bare."""
+    """Yield this machine's Pythons in the order of PATH.
+
+    The tool's own comes last. In a container it is bare, and is left out.
+    """
     programs = []
     for folder in os.environ.get("PATH", "").split(os.pathsep):
         programs.append(shutil.which("python", path=folder) or shutil.which("python3", path=folder))
@@ -109,7 +112,7 @@ def environment_over(base: Python, pythons: list[Python]) -> Python:
 
 
 def _link_to_packages(python: Python, folders: Sequence[str]) -> None:
-    """As `site.addsitedir` would, but with a line for each .pth file, so that one can be left out."""
+    """Add the folders as `site.addsitedir` would. Each .pth file gets a line, so that one can be dropped."""
     lines = []
     for folder in folders:
         lines.append(f"import sys; {folder!a} in sys.path or sys.path.append({folder!a})\n")
@@ -119,7 +122,7 @@ def _link_to_packages(python: Python, folders: Sequence[str]) -> None:
 
 
 def leave_out_pth_file(python: Python, name: str) -> None:
-    """One of the Python that the job's environment lies over."""
+    """Stop the job's environment from loading one of its base Python's .pth files."""
     links = Path(python.own_packages, _LINKS_FILE)
     if links.exists():
         lines = links.read_text(encoding="ascii").splitlines(keepends=True)
@@ -142,7 +145,7 @@ def begins_with(version: str, start: str) -> bool:
 
 
 def environment_for_the_job(version: str | None) -> Python:
-    """Over the first Python on PATH that is of that version, or else over a fetched one."""
+    """Make the job's environment over the first Python of that version on PATH, or over a fetched one."""
     pythons = [each for each in pythons_here(version) if not version or each.is_version(version)]
     base = pythons[0] if pythons else describe_python(find_python(version or USUAL_PYTHON))
     return environment_over(base, pythons)

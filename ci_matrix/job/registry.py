@@ -31,7 +31,7 @@ def pull_with_login(docker: str, image: str, username: str, password: str) -> No
 
 
 def _registry_of(image: str) -> str | None:
-    """By Docker's rule, the first part of a name is a host only if it looks like one."""
+    """Return an image's registry. Docker takes the first part of a name for a host if it looks like one."""
     first, slash, _ = image.partition("/")
     is_host = "." in first or ":" in first or first == "localhost"
     return first if slash and is_host else None

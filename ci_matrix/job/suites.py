@@ -49,7 +49,7 @@ def _count_tests(command: Sequence[str], tree: Path) -> int | None:
 
 
 def run_pytest(options: Sequence[str], *, require_tests: bool) -> int:
-    """With the build's Python, where the wheel was installed, and not with ours."""
+    """Run pytest with the build's Python, where the wheel was installed, and not with the tool's."""
     if not (python := shutil.which("python") or shutil.which("python3")):
         raise FailureError("there is no python on PATH", hint='Give the build a python, such as "3.12".')
     # A plugin that is named, and not passed as an object, also reaches the workers of pytest-xdist.
@@ -71,7 +71,7 @@ def run_pytest(options: Sequence[str], *, require_tests: bool) -> int:
 
 
 def _run_tests(command: Sequence[str | Path], environment: dict[str, str], folder: Path | None = None) -> int:
-    """Under compute-sanitizer, if the job asks for it. A finding fails even tests that pass."""
+    """Run the tests, under compute-sanitizer if the job asks. Its findings fail even tests that pass."""
     sanitizer = chosen_sanitizer()
     if sanitizer:
         command = [*sanitizer.command, *command]

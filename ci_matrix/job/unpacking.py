@@ -32,7 +32,7 @@ def checkout_is_disposable() -> bool:
 
 
 def unpack(archive: Path, folder: Path, *, in_place: bool, keep: Collection[str] = ()) -> int:
-    """For a checkout that is disposable. Gives the number of members, less those to `keep`.
+    """Unpack into a disposable checkout, and return the number of members, less those to `keep`.
 
     `in_place` is for a build's own tests, which also get its kernels and can use its CMake folders.
     """
@@ -61,7 +61,7 @@ class PersonalCheckout:
         return self._not_ours(changing, folder.resolve())
 
     def unpack(self, archive: Path, folder: Path, *, in_place: bool, keep: Collection[str] = ()) -> int:
-        """As the function of that name, but it changes nothing if a file of the person's is in the way."""
+        """Unpack as the function of that name does, but change nothing if a user's file is in the way."""
         folder = folder.resolve()
         origin = f"{archive.stem} into {folder}"
         with open_whole(archive) as tar:
@@ -162,7 +162,7 @@ def _digest(file: IO[bytes]) -> str:
 def _extract_all(
     tar: tarfile.TarFile, members: Sequence[tarfile.TarInfo], folder: Path, draft: Path | None = None
 ) -> None:
-    """With a `draft`, each file is written there first, so that a kill leaves none half-written."""
+    """Extract the members. Each goes through `draft`, if given, so that a kill leaves none half-written."""
     folder.mkdir(parents=True, exist_ok=True)
     written: set[str] = set()
     for member in members:

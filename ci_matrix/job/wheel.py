@@ -28,7 +28,7 @@ _LABEL_IN_NAME = re.compile(r"-((cu|cuda|pt|torch)\d|cpu).*")  # as in fast-cu12
 
 
 def record_wheel(wheel: Path) -> None:
-    """On a laptop the folder also holds other builds' wheels, so later steps are told which is theirs."""
+    """Tell later steps which wheel is theirs, since on a laptop the folder also holds other builds'."""
     (scratch_dir() / _RECORD).write_text(wheel.name, encoding="utf-8")
 
 

@@ -30,7 +30,7 @@ class Definition:
         self._check()
 
     def _check(self) -> None:
-        """For rules that span several fields."""
+        """Check the rules that span several fields."""
 
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)

@@ -57,7 +57,7 @@ class Cron:
 
     @property
     def shortest_gap(self) -> int:
-        """In minutes, between two runs."""
+        """The fewest minutes between two runs."""
         times = [hour * 60 + minute for hour in self.hours for minute in self.minutes]
         first_of_next_day = times[0] + _MINUTES_IN_A_DAY
         return min(later - earlier for earlier, later in pairwise([*times, first_of_next_day]))
@@ -82,7 +82,7 @@ def parse_cron(text: str) -> Cron:
 
 
 def _values_of(word: str, field: _Field) -> tuple[int, ...]:
-    """For a list of items such as `5`, `MON-FRI`, `*/15` and `10/5`."""
+    """Expand a list of items such as `5`, `MON-FRI`, `*/15` and `10/5`."""
     values: set[int] = set()
     for item in word.split(","):
         span, slash, step = item.partition("/")

@@ -248,7 +248,7 @@ class Build(_Entry):
 
     @property
     def cuda_version(self) -> tuple[int, ...]:
-        """For comparisons, which go wrong on strings: (12, 8) for "12.8", and () without CUDA."""
+        """The version as numbers, which compare rightly: (12, 8) for "12.8", and () without CUDA."""
         return tuple(map(int, self.cuda.split("."))) if self.cuda else ()
 
     @property

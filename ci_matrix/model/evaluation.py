@@ -36,7 +36,7 @@ class ExpressionError(InputError):
 
 
 def holds(condition: str | None, contexts: Mapping[str, Any], *, failed: bool) -> bool:
-    """As on GitHub, a condition that names no status also needs the job to be passing."""
+    """Whether a condition holds. As on GitHub, one that names no status also needs a passing job."""
     if condition is None:
         return not failed
     functions = {part.function.lower() for part in parts_of(parse(condition)) if isinstance(part, Call)}
@@ -60,7 +60,7 @@ def evaluate(expression: str, contexts: Mapping[str, Any], *, failed: bool = Fal
 
 
 def value_of(expression: Expression, contexts: Mapping[str, Any]) -> Any:
-    """For an expression that is already parsed. Errors are not reworded."""
+    """Evaluate an expression that is already parsed. Errors are not reworded."""
     return _Evaluator(contexts, failed=False).value_of(expression)
 
 

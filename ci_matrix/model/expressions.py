@@ -90,7 +90,7 @@ def parts_of(expression: Expression) -> Iterator[Expression]:
 
 
 def check_text(text: str, offered: tuple[str, ...] | None) -> None:
-    """For text in which expressions are embedded. With None for `offered`, only their form is checked."""
+    """Check the expressions embedded in a text. If `offered` is None, only their form is checked."""
     if "${{" in EMBEDDED.sub("", text):
         raise InputError(f"has an expression that is not closed: {text!r}")
     if "${{" in text and len(text) > MAX_LENGTH:

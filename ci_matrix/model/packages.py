@@ -29,7 +29,7 @@ def convert_packages(value: object) -> Packages:
 
 
 def packages_on(os: str, packages: Packages) -> list[Package]:
-    """Those that a machine with this system may need."""
+    """List the packages that a machine with this system may need."""
     if not isinstance(packages, Mapping):
         return [Package(name) for name in packages]
     managers = [manager for manager in packages if MANAGERS[manager] == os]

@@ -34,7 +34,7 @@ def matches(patterns: Sequence[str], name: str) -> bool:
 
 
 def matches_any(patterns: Sequence[str], names: tuple[str, ...]) -> bool:
-    """As `matches`, for many names. Filters share most of their patterns, so each is tried only once."""
+    """Whether `matches` holds for any name. Filters share most patterns, so each is tried only once."""
     matching: frozenset[str] = frozenset()
     for pattern in patterns:
         fitting = _fitting(_parse(pattern), names)
@@ -61,7 +61,7 @@ def check_patterns(patterns: Sequence[str]) -> None:
 
 
 def as_regex(pattern: str) -> str:
-    """In RE2's syntax. A leading `!` is the caller's to apply."""
+    """Translate a pattern to RE2's syntax. The caller must apply a leading `!`."""
     wildcards = {"*": "[^/]*", "**": ".*", "**/": "(.*/)?"}
     pieces = []
     for part in _parse(pattern):

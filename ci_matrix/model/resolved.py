@@ -115,7 +115,7 @@ class Pipeline:
 
     @cached_property
     def tests_of(self) -> Mapping[str, list[ResolvedJob]]:
-        """For every id, its tests."""
+        """The tests of each job, by the job's id."""
         tests: dict[str, list[ResolvedJob]] = {job.id: [] for job in self.jobs}
         for job in self.jobs:
             if job.kind == "test":

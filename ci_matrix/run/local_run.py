@@ -45,7 +45,7 @@ class LocalRun:
     def __init__(
         self, pipeline: Pipeline, *, clean: bool, needs_gpu: bool, publish: bool | None, yes: bool = False
     ) -> None:
-        """With None for `publish`, a terminal is asked, and elsewhere the steps run."""
+        """If `publish` is None, the user is asked on a terminal, and elsewhere the steps run."""
         self._publish = publish
         found = require_gpu() if needs_gpu else find_gpu()
         self._gpu = Gpu(found.name, found.sm) if found else None
@@ -164,7 +164,7 @@ class LocalRun:
         return None
 
     def _can_work_in_place(self, job: ResolvedJob, temp: Path, outcome: Outcome) -> bool:
-        """Not if unpacking an artifact would replace a file that the user wrote."""
+        """Whether the job's artifacts can be unpacked without replacing a file that the user wrote."""
         root = self._pipeline.root
         for each in steps_here(self._pipeline, job, self._gpu, in_place=True):
             unpack = each.action
@@ -215,7 +215,7 @@ class LocalRun:
         return confirm(f"Run the runner's setup on this machine: {title_of(step)}?", yes=self._yes)
 
     def _install_packages(self, command: InstallPackages, outcome: Outcome) -> None:
-        """Not as a step, which has no terminal to ask on. The same question is asked only once."""
+        """Install packages outside a step, which has no terminal to ask on. Each question is asked once."""
         if command not in self._still_missing:
             self._still_missing[command] = install_packages(command.packages, yes=self._yes)
         if missing := self._still_missing[command]:

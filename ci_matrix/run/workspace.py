@@ -17,7 +17,7 @@ _SET_FOR_GIT_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_
 
 
 def leave_git_hook() -> None:
-    """In a hook, these would turn each git command, in a copy or in a dependency, on the user's index."""
+    """Unset a hook's variables, which would aim git in a copy or a dependency at the user's index."""
     for name in _SET_FOR_GIT_HOOKS:
         os.environ.pop(name, None)
 
@@ -65,7 +65,7 @@ def fresh_temp(root: Path) -> Path:
 
 
 def withdraw_last_run(temp: Path, id: str) -> None:
-    """From here until this run passes, nothing may rest on what an earlier one made."""
+    """Discard an earlier run's result, so that nothing rests on it until this run passes."""
     mark = unfinished_mark(temp, id)
     mark.parent.mkdir(parents=True, exist_ok=True)
     mark.touch()

@@ -72,7 +72,7 @@ class Entry:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """Those that name this entry itself: its own, then the derived ones, narrowest first."""
+        """The labels that name this entry itself: its own, then the derived ones, narrowest first."""
         own = self.when.labels if self.when else ()
         return (*own, *self.derived_labels)
 
@@ -105,7 +105,7 @@ class Ruleset:
 
     @cached_property
     def tests_of(self) -> Mapping[str, list[Entry]]:
-        """For every id, its tests."""
+        """The tests of each entry, by the entry's id."""
         tests: dict[str, list[Entry]] = {entry.id: [] for entry in self.entries}
         for entry in self.entries:
             if entry.kind == "test":

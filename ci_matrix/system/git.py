@@ -25,7 +25,7 @@ def git(folder: Path, *arguments: str, variables: Mapping[str, str] | None = Non
 
 
 def try_git(folder: Path, *arguments: str) -> str | None:
-    """None where git is missing or refuses, as it does outside a repository."""
+    """Run git, and return None if it is missing or refuses, as it does outside a repository."""
     try:
         return git(folder, *arguments)
     except GitError:
@@ -33,6 +33,6 @@ def try_git(folder: Path, *arguments: str) -> str | None:
 
 
 def tracked_files(folder: Path) -> frozenset[str]:
-    """Relative to the folder. There are none outside a repository."""
+    """List the tracked files relative to the folder. There are none outside a repository."""
     listing = try_git(folder, "ls-files", "-z") or ""
     return frozenset(filter(None, listing.split("\0")))

@@ -67,7 +67,10 @@ def environment_as_spelt() -> dict[str, str]:
 
 
 def with_variables(environment: Mapping[str, str], changes: Mapping[str, str]) -> dict[str, str]:
-    """On Windows a variable replaces one whose name differs in letter case. PATH keeps that spelling."""
+    """Return the environment with the changes applied.
+
+    On Windows a variable replaces one whose name differs in letter case, and PATH stays in capitals.
+    """
     if not WINDOWS:
         return {**environment, **changes}
     by_upper_case = {}

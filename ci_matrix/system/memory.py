@@ -9,7 +9,7 @@ _LIMIT_FILES = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/m
 
 
 def usable_memory() -> int:
-    """In bytes: the machine's memory, or a container's limit if that is less. Swap does not count."""
+    """Return the machine's memory in bytes, or a container's limit if that is less. Swap does not count."""
     if sys.platform == "win32":
         import ctypes
 

@@ -46,7 +46,7 @@ class Outcome:
 
     @property
     def exit_code(self) -> int:
-        """For a command of ours that stands in for the program."""
+        """The code to exit with, for a command of ours that stands in for the program."""
         if self.code is None:
             raise FailureError(self.output)
         return self.code

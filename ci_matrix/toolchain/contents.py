@@ -16,7 +16,7 @@ def component_checks(toolkit: Toolkit, components: Components, names: Iterable[s
 
 
 def files_check(toolkit: Toolkit) -> Iterator[Check]:
-    """Only a toolkit that we installed has a list of files to be held to."""
+    """Check a toolkit against its list of files, which only one that we installed has."""
     store = Store(toolkit.prefix)
     if damaged := store.damage():
         remedy = "Run `ci-matrix cuda install` again to repair it."
@@ -86,7 +86,7 @@ def _version_in_file_name(toolkit: Toolkit, libraries: list[str]) -> str | None:
 
 
 def _version_of_package(toolkit: Toolkit, components: Components, name: str) -> str | None:
-    """Of the package that we installed it from."""
+    """Return the version of the package that we installed the component from."""
     record = Store(toolkit.prefix).record()
     if record is None:
         return None

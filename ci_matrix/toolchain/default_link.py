@@ -12,7 +12,10 @@ from ci_matrix.toolchain.staging import is_in_use
 
 @contextlib.contextmanager
 def keeping(link: Path, draft: Path) -> Iterator[None]:
-    """For the holder of the installers' lock. A note outlives a kill, so that a later run can put it back."""
+    """Put the link back afterwards. The caller must hold the installers' lock.
+
+    A note outlives a kill, so that a later run can put the link back too.
+    """
     _restore(holding_the_lock=True)
     target = str(link.readlink()) if link.is_symlink() else None
     note = {"link": str(link), "target": target, "drafts": [str(draft), str(draft.resolve())]}

@@ -154,7 +154,7 @@ def _for_powershell(environment: Environment) -> Iterable[str]:
 
 
 def _powershell_text(value: str) -> str:
-    """In ASCII, which survives whatever code page a pipe has."""
+    """Quote a value for PowerShell in ASCII, which survives whatever code page a pipe has."""
     if value.isascii() and value.isprintable():
         return "'" + value.replace("'", "''") + "'"
     data = ",".join(map(str, value.encode("utf-8", "replace")))

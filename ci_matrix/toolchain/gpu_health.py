@@ -17,7 +17,7 @@ class _Memory(ctypes.Structure):
 
 
 def health_checks() -> list[Check]:
-    """For the GPU that CUDA would use. Triage knows the words of each finding."""
+    """Check the GPU that CUDA would use. Triage knows the words of each finding."""
     nvml = open_management_library()
     if nvml is None:
         return [Check("health", "skipped", "the driver's management library does not answer")]

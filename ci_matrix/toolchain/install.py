@@ -89,7 +89,7 @@ def _candidates(request: InstallRequest) -> Iterator[Toolkit]:
 
 
 def _has_what_is_asked(toolkit: Toolkit, request: InstallRequest) -> bool:
-    """These are the checks that cost nothing."""
+    """Whether the toolkit passes the checks that cost nothing."""
     if not toolkit.nvcc.exists() or Store(toolkit.prefix).is_unrecorded():
         return False
     if not discovery.is_version(toolkit, request.version):

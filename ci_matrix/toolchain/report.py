@@ -41,7 +41,7 @@ class Report:
         return [redact(row) for row in rows]
 
     def outputs(self) -> dict[str, str]:
-        """For the step's outputs on GitHub."""
+        """Return the step's outputs on GitHub."""
         values = self.as_json()
         return {key.replace("_", "-"): str(values[key] or "") for key in _OUTPUTS}
 

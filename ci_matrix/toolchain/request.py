@@ -40,7 +40,7 @@ class Version:
         return self.parts >= 3
 
     def in_one_series(self) -> "Version":
-        """To install or remove, "13" means the newest series. Any 13.x passes `verify`."""
+        """Narrow "13" to its newest series, to install or remove it. Any 13.x passes `verify`."""
         return replace(self, parts=max(self.parts, 2))
 
     def accepts_nvcc(self, nvcc: str) -> bool:
@@ -109,7 +109,10 @@ class InstallRequest(Request):
         return self.component_table.gather(names, key)
 
     def url(self, path: str) -> str:
-        """For a path under NVIDIA's /compute. A mirror keeps other products beside its `cuda`, or in it."""
+        """Return the URL of a path under NVIDIA's /compute.
+
+        A mirror keeps other products beside its `cuda` folder, or in it.
+        """
         if path.startswith("cuda/"):
             return f"{self.mirror}/{path.removeprefix('cuda/')}"
         return f"{self.mirror.removesuffix('/cuda')}/{path}"

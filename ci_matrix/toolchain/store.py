@@ -93,7 +93,7 @@ class Store:
         return self.prefix.parent in own_places and not self.is_ours()
 
     def claim(self) -> None:
-        """As `require_ours`, having moved an unrecorded folder out of the way."""
+        """Move an unrecorded folder out of the way, then check as `require_ours` does."""
         if self.is_unrecorded():
             aside = name_to_set_aside(self.prefix)
             with contextlib.suppress(OSError):

@@ -72,13 +72,13 @@ class Toolkit:
 
     @property
     def program_dirs(self) -> list[Path]:
-        """For PATH, which on Windows also finds the DLLs."""
+        """The folders for PATH, which on Windows also finds the DLLs."""
         names = _DLL_DIRS if WINDOWS else ("bin",)
         return self._folders([*names, "compute-sanitizer"])
 
     @property
     def runtime_dirs(self) -> list[Path]:
-        """For LD_LIBRARY_PATH. A folder with a C++ library in it would override the system's."""
+        """The folders for LD_LIBRARY_PATH, less any whose C++ library would override the system's."""
         return [folder for folder in self.library_dirs if not (folder / "libstdc++.so.6").exists()]
 
     @property
@@ -113,7 +113,7 @@ class Toolkit:
         return _first([folder / "stubs" for folder in self.library_dirs], [f"lib{name}.so"])
 
     def missing_tool(self) -> Path | None:
-        """One of the programs that nvcc runs. nvcc would take another toolkit's from PATH without a word."""
+        """Find a missing program that nvcc runs. nvcc would silently take another toolkit's from PATH."""
         tools = [self.prefix / "bin" / f"{name}{EXE}" for name in _TOOLS_OF_NVCC]
         if not any(map(os.path.lexists, tools)):
             return None  # Debian keeps them all in /usr/bin.

@@ -37,7 +37,10 @@ def is_generated(run: Run) -> bool:
 
 
 def unless_unavailable(ask: Callable[[], _T]) -> _T | None:
-    """None for what has expired, never existed or is closed to this token. An outage is still an error."""
+    """Call `ask`, and return None for what has expired, never existed or is closed to this token.
+
+    An outage is still an error.
+    """
     try:
         return ask()
     except GitHubError as error:
@@ -62,7 +65,7 @@ class History:
         return [self.jobs(run.id, number) for number in numbers]
 
     def failures(self, job: RunJob, cuda: str | None = None) -> tuple[Failure, ...] | None:
-        """Empty if the job did not fail, and None if it did but nothing tells why."""
+        """Return a job's failures: none if it did not fail, and None if it did but nothing tells why."""
         cancelled_while_running = job.conclusion == "cancelled" and job.steps
         if job.conclusion not in FAILED and not cancelled_while_running:
             return ()
@@ -73,7 +76,7 @@ class History:
         return self._failures[job.id]
 
     def had_infrastructure_failure(self, run: Run) -> bool:
-        """In an earlier attempt. A log that cannot be read may have been one."""
+        """Whether an earlier attempt failed for its infrastructure. An unreadable log counts as that."""
         earlier_jobs = [job for jobs in self.attempts(run)[1:] for job in jobs]
         for job in earlier_jobs:
             if job.conclusion in FAILED:
@@ -83,7 +86,7 @@ class History:
         return False
 
     def baseline(self, run: Run, name: str, base: Base) -> Baseline | None:
-        """From the nearest run on the base in which the job got far enough to say anything."""
+        """Take the baseline from the nearest run on the base in which the job got far enough to tell."""
         for earlier in self._base_runs(run, base):
             jobs = [job for job in self.jobs(earlier.id, earlier.attempt) if job_family(job.name) == name]
             if not jobs or any(job.conclusion not in ("success", *FAILED, "cancelled") for job in jobs):
@@ -96,7 +99,7 @@ class History:
         return None
 
     def _list_jobs(self, run_id: int, attempt: int) -> list[RunJob]:
-        """With the names and results that they would have outside a called workflow or a matrix."""
+        """List jobs with the names and results that they would have outside a called workflow or matrix."""
         jobs = self._repository.jobs(run_id, attempt)
         return [
             replace(
@@ -133,7 +136,7 @@ class History:
         return [replace(failure, line_number=0, before=(), after=()) for failure in found]
 
     def _base_runs(self, run: Run, base: Base) -> list[Run]:
-        """Those of the base commit, then older ones. An entry may be in either generated workflow."""
+        """List the base commit's runs, then older ones. An entry may be in either generated workflow."""
         workflows = _GENERATED if is_generated(run) else (run.workflow_id,)
         runs = [each for workflow in workflows for each in self._branch_runs(workflow, base.branch)]
         usable = [each for each in runs if each.head_sha == base.sha or each.created_at < run.created_at]

@@ -29,7 +29,7 @@ class Place:
     focus: int = 0
 
     def around(self, focus: int) -> "Place":
-        """With no more than can be shown of the part at `focus`, since many are kept."""
+        """Trim the place to what can be shown around `focus`, since many places are kept."""
         start = max(0, focus - _KEPT_BYTES)
         text = self.text[start : focus + _KEPT_BYTES]
         return Place(

@@ -23,7 +23,7 @@ Group = Sequence[JobReport]  # jobs with one verdict and the same failure
 
 
 def as_markdown(report: Report, limit: int) -> str:
-    """At most `limit` bytes. Failures get a line each, then their details, the new ones first."""
+    """Write the report in at most `limit` bytes: a line for each failure, then details, new ones first."""
     groups = _groups(report)
     opening = "\n\n".join(_opening(report))
     headings_size = sum(_size(f"### {text} (00000)") for text in _HEADINGS.values())

@@ -104,7 +104,7 @@ class Matcher:
         self._frequent_in_last_block: set[str] = set()
 
     def false_alarms(self, block: bytes, numbers: set[int]) -> set[int]:
-        """Those of the cues whose patterns match nowhere in the block."""
+        """Pick the cues whose patterns match nowhere in the block."""
         patterns = {self._owners[number][1] for number in numbers}
         absent = patterns - self._present(block, patterns)
         return {number for number in numbers if self._owners[number][1] in absent}

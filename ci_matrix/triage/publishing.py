@@ -20,7 +20,7 @@ def triage_on_github(
     comment: bool,
     rerun: bool,
 ) -> Report:
-    """Of a run or a pull request. There is one comment, so with `comment` a run stands for all its peers."""
+    """Triage a run or a pull request. There is one comment, so with `comment` a run stands for its peers."""
     inspector = Inspector(repository, triager)
     runs = [repository.run(run_id)] if run_id else []
     pull = repository.pull(number) if number else inspector.pull_of(runs[0])

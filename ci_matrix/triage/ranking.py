@@ -65,7 +65,7 @@ def _distance_from_the_root(hit: Hit) -> tuple[int, ...]:
 
 
 def _relevant_hits(ledger: Ledger, failed: bool) -> list[Hit]:
-    """After a job has failed, it only cleans up, unless another step fails too."""
+    """Pick the hits that count. After a job has failed it only cleans up, unless another step fails too."""
     if ledger.job_failure and ledger.failed_steps:
         return ledger.sealed
     return [hit for hit in ledger.hits if failed or hit.rule.rank < Rank.HINT]

@@ -61,7 +61,7 @@ class Inspector:
         return max(pulls, key=lambda pull: pull.head_sha == run.head_sha, default=None)
 
     def runs_of(self, pull: Pull) -> list[Run]:
-        """For the head commit, the newest run of each workflow."""
+        """List the newest run of each workflow for the head commit."""
         newest: dict[tuple[int, str], Run] = {}
         for run in self._repository.runs(head_sha=pull.head_sha):
             # GitHub may hold a fork's wake-up for good, and it has no result to wait for.
@@ -81,7 +81,10 @@ class Inspector:
         return Report(jobs, sha, unfinished)
 
     def rerun_infrastructure(self, runs: Sequence[Run], report: Report) -> Report:
-        """Not when the change is at fault too: its next push runs everything anyway."""
+        """Rerun the runs that failed for their infrastructure.
+
+        A run in which the change is at fault too is left alone, as the next push runs everything anyway.
+        """
         started = []
         for run in runs:
             verdicts = {

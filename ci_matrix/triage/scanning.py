@@ -74,7 +74,7 @@ class Scanner:
             self.end = lines.place(last, as_last_drawn(lines.own[last]), self.ledger.step)
 
     def _is_worth_reading(self, block: Block, cues: set[int]) -> bool:
-        """Not when only quiet lines match, as when thousands of tests are skipped for one reason."""
+        """Whether any but quiet lines match. Thousands of tests may be skipped for one reason."""
         numbers = cues & self._awaited
         heard_anywhere = numbers & self._awaited_if_quiet
         if heard_anywhere - self._matcher.false_alarms(block.data, heard_anywhere):

@@ -74,7 +74,7 @@ def _logs_in(name: str, file: IO[bytes]) -> Iterator[Log]:
 
 
 def _is_on_disk(file: IO[bytes]) -> bool:
-    """On Windows a pipe claims that it can seek."""
+    """Whether this is a regular file. On Windows even a pipe claims that it can seek."""
     return stat.S_ISREG(os.fstat(file.fileno()).st_mode)
 
 

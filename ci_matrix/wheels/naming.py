@@ -20,7 +20,7 @@ class Variant:
 
     @property
     def label(self) -> str:
-        """Such as cu128torch2.9.1, or cpu."""
+        """The variant's label, such as cu128torch2.9.1 or cpu."""
         return _label(self.fields["cuda"], self.fields["torch"])
 
     @property

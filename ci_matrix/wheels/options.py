@@ -9,7 +9,7 @@ _OLD_LEVELS = {"1": "2_5", "2010": "2_12", "2014": "2_17"}
 
 
 def manylinux_level(text: str) -> str:
-    """Such as 2_28, from that, 2.28, manylinux_2_28 or manylinux2014."""
+    """Return a level such as 2_28 from a spelling such as 2.28, manylinux_2_28 or manylinux2014."""
     level = re.sub(r"^manylinux_?|_(x86_64|aarch64)$", "", text.lower()).replace(".", "_")
     level = _OLD_LEVELS.get(level, level)
     if not re.fullmatch(r"2_\d{1,2}", level):
@@ -18,7 +18,7 @@ def manylinux_level(text: str) -> str:
 
 
 def bundled_library(text: str) -> str:
-    """Such as cudart, from that, libcudart.so.12 or cudart64_12.dll."""
+    """Return a name such as cudart, which may also be written libcudart.so.12 or cudart64_12.dll."""
     name = re.sub(r"^lib|(64)?(_[\d_]+)?\.dll$|\.so.*$", "", text.lower())
     if name in map(str.lower, (*DRIVER, *PYTORCH)):
         raise InputError(f"cannot have {text!r}: the driver and PyTorch must be those of the user's machine")

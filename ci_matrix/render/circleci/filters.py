@@ -51,7 +51,7 @@ class _Causes:
         return [*by_label, *(f'pipeline.parameters.{SELECT} == "{key_of(id)}"' for id in self.ids)]
 
     def tags(self) -> list[str]:
-        """As few tests as the limit on a pattern's length allows."""
+        """Return the conditions on tags, in as few patterns as the limit on their length allows."""
         patterns = []
         names: list[str] = []
         for label in self.labels:
@@ -79,7 +79,7 @@ class Filters:
                 self._causes[entry.id] = self._causes[entry.needs[0]]
 
     def runs(self, entry: Entry) -> str:
-        """With nobody's approval. Parameters take effect in the pipeline of a branch."""
+        """Return the condition to run without approval. Parameters take effect in a branch's pipeline."""
         causes = self._causes[entry.id]
         every_branch = {self._pull_request, f'{BRANCH} == "{self._ruleset.default_branch}"'}
         if every_branch <= causes.conditions.keys():
@@ -90,7 +90,7 @@ class Filters:
         return any_of([*causes.conditions, by_parameter, *causes.tags()])
 
     def runs_in_full(self, entry: Entry) -> str:
-        """For a smoke test: when it is asked for, or this is no pull request."""
+        """Return the condition to run a smoke test in full: it is asked for, or this is no pull request."""
         return f"({self.runs(entry)}) and not ({self._wants_smoke(entry)})"
 
     def runs_as_smoke(self, entry: Entry) -> str:

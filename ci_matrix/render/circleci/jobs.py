@@ -29,7 +29,7 @@ _SHARD_PARAMETERS = {"CI_MATRIX_SHARD": "shard", "CI_MATRIX_SHARDS": "shards", "
 
 
 def hosted_counterpart(pipeline: Pipeline, job: ResolvedJob) -> RunnerImage | None:
-    """For a GPU runner that has only a GitHub label: CircleCI's plainest class with the same GPU."""
+    """Find CircleCI's plainest class with the same GPU, for a GPU runner that has only a GitHub label."""
     machine = job.machine
     is_named = _is_self_hosted(machine.labels) or "resource_class" in job.written.circleci
     if not machine.gpu or (machine.image and machine.image.resource_class) or is_named:
@@ -46,7 +46,7 @@ def _is_self_hosted(labels: tuple[str, ...]) -> bool:
 
 
 def executor(pipeline: Pipeline, job: ResolvedJob) -> Keys | None:
-    """None when CircleCI has no such machine. What the job's own `circleci` keys say comes first."""
+    """Choose the executor, or None if CircleCI has no such machine. The job's `circleci` keys come first."""
     if not job.written.circleci.keys().isdisjoint(_EXECUTORS):
         return {}
     labels, image = job.machine.labels, hosted_counterpart(pipeline, job) or job.machine.image

@@ -47,7 +47,7 @@ class Grouper:
         self._taken_ids = {id.lower() for id in pipeline.by_id}
 
     def groups(self, *, use_matrices: bool) -> list[Group]:
-        """In the order of the definitions. Tests are grouped last, as each follows its build's group."""
+        """List the groups in the definitions' order. Tests are grouped last, as each follows its build."""
         dependants: dict[str, list[str]] = {job.id: [] for job in self._jobs}
         for job in self._jobs:
             if job.kind != "test":
@@ -193,7 +193,7 @@ def _by_system(members: list[Member]) -> list[list[Member]]:
 
 
 def _has_its_own_strategy(member: Member) -> bool:
-    """These would mean something else in a matrix that the job shares."""
+    """Whether the job has keys that would mean something else in a shared matrix."""
     passed_through = member.job.written.github
     if any(key in passed_through for key in ("strategy", "outputs", "continue-on-error")):
         return True

@@ -110,7 +110,7 @@ class Rows:
         return None
 
     def _around_a_column(self, texts: Texts, name: str) -> str | None:
-        """For texts such as `ID.tar`, which hold what the rows already have."""
+        """Express texts such as `ID.tar` through a column that the rows already have."""
         for column_name, column in list(self._columns.items()):
             values = {row: column.get(row) for row in texts}
             if _are_equal(values) or not all(value and isinstance(value, str) for value in values.values()):

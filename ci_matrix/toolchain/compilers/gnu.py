@@ -60,7 +60,7 @@ def installed(wanted: Compiler | None, preferred: list[Path]) -> Iterator[HostCo
 
 
 def install(wanted: Compiler, release: Release | None) -> HostCompiler:
-    """From conda-forge."""
+    """Install the compiler from conda-forge."""
     program = fetched.install_from_conda(wanted, release)
     compiler = identify(program)
     if compiler is None:
@@ -101,7 +101,7 @@ def fault_of(compiler: HostCompiler, folder: Path) -> Outcome | None:
 
 
 def _c_and_cxx_programs(program: Path) -> tuple[Path, Path]:
-    """Both, given either. It stands in for one that is missing."""
+    """Find the C and C++ programs, given either. The given one stands in for one that is missing."""
     for c_name, cxx_name in (("clang", "clang++"), ("gcc", "g++"), ("cc", "c++")):
         name = program.name.replace(cxx_name, c_name)
         if c_name in name:

@@ -57,7 +57,7 @@ def identify(program: Path) -> HostCompiler | None:
 
 
 def activated(compiler: HostCompiler) -> HostCompiler:
-    """With the variables that vcvarsall.bat sets for this toolset, unless they are set already."""
+    """Add the variables that vcvarsall.bat sets for this toolset, unless they are set already."""
     if compiler.studio is None:
         return compiler
     toolset = _toolset_folder(compiler.cxx)

@@ -43,7 +43,7 @@ def fill(request: InstallRequest, draft: Path) -> Fetched:
 
 
 def _installers(request: InstallRequest) -> list[tuple[Release, Installer]]:
-    """Those that will do, newest first."""
+    """List the installers that fit the request, newest first."""
     found = []
     for release in request.version.releases(request.catalog):
         if installer := release.installer(request.platform.os, request.platform.cpu):

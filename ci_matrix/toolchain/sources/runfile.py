@@ -102,7 +102,7 @@ def _judge(attempt: Attempt, draft: Path, env: dict[str, str]) -> Fault | None:
 
 
 def _supply_libxml2(env: dict[str, str]) -> Fault:
-    """For the next attempt. Containers lack it, and from Ubuntu 25.10 on no package has it."""
+    """Fetch libxml2 for the next attempt. Containers lack it, and from Ubuntu 25.10 on no package has it."""
     cause = "the installer needs libxml2.so.2"
     remedy = "Put one from before 2.14 on LD_LIBRARY_PATH."
     try:

@@ -76,7 +76,7 @@ def _parts_of_nvcc(nvcc: Path) -> list[Path]:
 
 
 def _content_digest(program: Path, notes: Path) -> str:
-    """By content, since a toolkit that is installed again is the same toolkit."""
+    """Hash a program's content, since a toolkit that is installed again is the same toolkit."""
     status = program.stat()
     note = notes / digest(f"{program} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
     known = note.read_text() if note.exists() else ""
