@@ -13,7 +13,7 @@ from cupy.cuda import driver, get_current_stream, runtime
 
 from ci_matrix.errors import FailureError
 from ci_matrix.reductions.engine import Array, Description, Launcher, NumpyLike
-from ci_matrix.reductions.launching import Arguments, RawLauncher, raw_launcher
+from ci_matrix.reductions.launching import RawLauncher, raw_launcher
 from ci_matrix.reductions.manifest import open_build
 from ci_matrix.reductions.on_demand import compile_kernel
 from ci_matrix.reductions.plans import COUNTER_BYTES, Launch, ceil_power_of_two
@@ -46,7 +46,6 @@ class GpuBackend(NumpyLike):
         self.multiprocessors: int = cupy.cuda.Device().attributes["MultiProcessorCount"]
         self.empty: Any = cupy.ndarray
         self._device = runtime.getDevice()  # CuPy finds the current stream sooner when it is told this
-        self._arguments = Arguments(self._device)
         self._workspaces = _Workspaces()
         self._code_for = code_for
         self._module = functools.cache(lambda path: cupy.RawModule(path=str(path)))
@@ -92,7 +91,7 @@ class GpuBackend(NumpyLike):
     def raw_launcher(self, launch: Launch) -> RawLauncher:
         with self._loading:
             function = self._function(launch.kernel).ptr
-        return raw_launcher(launch, function, self._arguments)
+        return raw_launcher(launch, function, self._device)
 
     def _load(self, kernel: Kernel) -> Any:
         path = self._code_for(kernel)

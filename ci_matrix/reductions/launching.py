@@ -2,10 +2,8 @@
 
 import ctypes
 import functools
-import struct
 import threading
 from collections.abc import Callable
-from ctypes import addressof
 
 from cupy.cuda import driver, runtime
 
@@ -41,31 +39,30 @@ class _Configuration(ctypes.Structure):
     )
 
 
-class Arguments(threading.local):
-    """Each thread's own room for a kernel's arguments."""
+class _Arguments(threading.local):
+    """Each thread's own copy of one launch's arguments."""
 
-    def __init__(self, device: int) -> None:
+    def __init__(self, plan: bytes, device: int) -> None:
         runtime.setDevice(device)  # a new thread has no current context, and launching needs one
-        # The address of each of a kernel's four arguments, then the values of the three that are pointers.
-        slots = (ctypes.c_uint64 * 7)()
-        address = addressof(slots)
-        slots[:3] = [address + 8 * slot for slot in (4, 5, 6)]
-        fill = functools.partial(struct.Struct("4Q").pack_into, slots, 8 * 3)
+        self._plan = ctypes.create_string_buffer(plan)
+        pointers = (ctypes.c_uint64 * 3)()
+        addresses = [ctypes.addressof(pointers) + 8 * number for number in range(3)]
+        self._addresses = (ctypes.c_uint64 * 4)(*addresses, ctypes.addressof(self._plan))
         # One attribute holds both, since looking up a thread's own is slow.
-        self.address_and_fill = address, fill
+        self.pointers_and_address = pointers, ctypes.addressof(self._addresses)
 
 
-def raw_launcher(launch: Launch, function: int, room: Arguments) -> RawLauncher:
+def raw_launcher(launch: Launch, function: int, device: int) -> RawLauncher:
     """Both launchers are written out, since each further call in Python shows in a small reduction."""
     name = launch.kernel.name
     tiles, splits = launch.grid
-    plan_buffer = ctypes.create_string_buffer(launch.plan)
+    arguments = _Arguments(launch.plan, device)
 
     def launch_plainly(stream: int, source: int, output: int, workspace: int) -> None:
-        arguments, fill = room.address_and_fill
-        fill(addressof(plan_buffer), source, output, workspace)
+        pointers, address = arguments.pointers_and_address
+        pointers[0], pointers[1], pointers[2] = source, output, workspace
         try:
-            driver.launchKernel(function, tiles, splits, 1, NUM_THREADS, 1, 1, 0, stream, arguments, 0)
+            driver.launchKernel(function, tiles, splits, 1, NUM_THREADS, 1, 1, 0, stream, address, 0)
         except driver.CUDADriverError as error:
             raise FailureError(f"kernel {name} could not be launched: {error}") from error
 
@@ -81,9 +78,9 @@ def raw_launcher(launch: Launch, function: int, room: Arguments) -> RawLauncher:
 
     def launch_overlapping(stream: int, source: int, output: int, workspace: int) -> None:
         configuration = configuration_for(stream)
-        arguments, fill = room.address_and_fill
-        fill(addressof(plan_buffer), source, output, workspace)
-        if status := launch_kernel(addressof(configuration), function, arguments, None):
+        pointers, address = arguments.pointers_and_address
+        pointers[0], pointers[1], pointers[2] = source, output, workspace
+        if status := launch_kernel(ctypes.addressof(configuration), function, address, None):
             raise FailureError(f"kernel {name} could not be launched: {driver.CUDADriverError(status)}")
 
     return launch_overlapping
