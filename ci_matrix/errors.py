@@ -40,4 +40,6 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     names = list(by_folded.values())
     if not names:
         return "There is none to choose from."
-    return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else '.'}"
+    shown = ", ".join(names[:20])
+    ending = ", ..." if len(names) > 20 else "."
+    return f"Choose from: {shown}{ending}"

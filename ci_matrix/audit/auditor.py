@@ -142,7 +142,10 @@ class _Auditor:
         silenced = any(
             is_silenced(self._repository.script(path), line, finding.rule) for path, line in places
         )
-        (self._report.silenced if silenced else self._report.findings).append(finding)
+        if silenced:
+            self._report.silenced.append(finding)
+        else:
+            self._report.findings.append(finding)
 
 
 def _may_use_cuda(row: Row, machine: Machine, evidence: Evidence) -> bool:

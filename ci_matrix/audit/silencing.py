@@ -36,7 +36,8 @@ def _block(lines: list[str], index: int) -> range:
     """The numbers of the comment's line, or else the next with content, and of those nested under it."""
     filled = (number for number in range(index, len(lines)) if lines[number].strip()[:1] not in ("", "#"))
     first = next(filled, index)
-    is_key = lines[first].partition("#")[0].rstrip().endswith(":") and not _is_item(lines[first])
+    content = lines[first].partition("#")[0].rstrip()
+    is_key = content.endswith(":") and not _is_item(lines[first])
     for number in filled:
         deeper = _indentation(lines[number]) - _indentation(lines[first])
         # YAML lets a key's list stand at the key's own indentation.

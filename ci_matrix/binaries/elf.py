@@ -16,9 +16,10 @@ from ci_matrix.binaries import fatbin
 from ci_matrix.binaries.contents import Binary, Container, DamagedError, Image
 from ci_matrix.catalog.versions import Version, parse_version
 
-_LOADABLE, _RELOCATABLE = ".nv_fatbin", "__nv_relfatbin"
+_LOADABLE = ".nv_fatbin"
+_RELOCATABLE = "__nv_relfatbin"
 _GLIBC = re.compile(r"GLIBC_(\d{1,3}\.\d{1,3})(\.\d+)?")
-_PACKED_RELOCATIONS_CAME_WITH = (2, 36)
+_FIRST_GLIBC_WITH_RELR = (2, 36)
 _MAX_VERSIONS = 10_000
 _A_SUFFIX_ATTRIBUTE = b"\x02\x09\x01\x00"
 # pyelftools trusts the numbers in a file, so a false one can raise any of these.
@@ -28,7 +29,8 @@ _PARSER_ERRORS = (ELFError, ConstructError, struct.error, ValueError, OverflowEr
 def read_elf(file: IO[bytes], size: int, path: str) -> Binary:
     try:
         elf = ELFFile(file)
-        if elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"] > size:
+        end_of_section_table = elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"]
+        if end_of_section_table > size:
             raise DamagedError("it is cut short")
         if elf["e_machine"] == "EM_CUDA":
             return Binary(path, "device code", (_read_cubin(elf, file, size),))
@@ -38,7 +40,7 @@ def read_elf(file: IO[bytes], size: int, path: str) -> Binary:
         sections = list(elf.iter_sections())
         containers = _containers(sections, file, size)
         binary = Binary(path, "object" if is_object else "linked", containers, "linux")
-        return _with_needs(binary, sections)
+        return _with_dependencies(binary, sections)
     except (*_PARSER_ERRORS, RecursionError, AttributeError) as error:
         raise DamagedError(f"its ELF headers are false or cut short ({error})") from error
 
@@ -64,7 +66,7 @@ def _containers(sections: list[Section], file: IO[bytes], size: int) -> tuple[Co
     return tuple(containers)
 
 
-def _with_needs(binary: Binary, sections: list[Section]) -> Binary:
+def _with_dependencies(binary: Binary, sections: list[Section]) -> Binary:
     libraries: list[str] = []
     run_paths: list[str] = []
     glibc: Version = ()
@@ -88,7 +90,7 @@ def _newest_glibc(section: GNUVerNeedSection) -> Version:
             raise DamagedError("its list of symbol versions has no end")
     needed = [parse_version(found[1]) for name in names if (found := _GLIBC.fullmatch(name))]
     if "GLIBC_ABI_DT_RELR" in names:
-        needed.append(_PACKED_RELOCATIONS_CAME_WITH)
+        needed.append(_FIRST_GLIBC_WITH_RELR)
     return max(needed, default=())
 
 

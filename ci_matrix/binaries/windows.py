@@ -12,7 +12,8 @@ from ci_matrix.binaries import fatbin
 from ci_matrix.binaries.contents import Binary, Container, DamagedError
 
 # A section's name has eight bytes here.
-_LOADABLE, _RELOCATABLE = b".nv_fatb", b"__nv_rel"
+_LOADABLE = b".nv_fatb"
+_RELOCATABLE = b"__nv_rel"
 _MACHINES = (b"\x64\x86", b"\x64\xaa")  # x64 and arm64
 _BIG_OBJECT_ID = bytes.fromhex("c7a1bad1eebaa94baf20faf66aa4dcb8")  # of /bigobj
 _SECTION = struct.Struct("<8s8xII16x")  # name, size, offset

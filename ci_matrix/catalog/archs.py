@@ -48,12 +48,17 @@ class Arch:
 
     @property
     def cmake(self) -> str:
-        return self.name if self.real and self.ptx else f"{self.name}-{'real' if self.real else 'virtual'}"
+        if self.real and self.ptx:
+            return self.name
+        kind = "real" if self.real else "virtual"
+        return f"{self.name}-{kind}"
 
     @property
     def torch(self) -> str:
         """PyTorch cannot ask for PTX alone, so it gets the cubin too."""
-        return f"{self.sm // 10}.{self.sm % 10}{self.suffix}{'+PTX' if self.ptx else ''}"
+        major, minor = divmod(self.sm, 10)
+        ptx = "+PTX" if self.ptx else ""
+        return f"{major}.{minor}{self.suffix}{ptx}"
 
 
 def parse_archs(items: Sequence[str], release: Release | None = None) -> tuple[Arch, ...]:

@@ -197,7 +197,8 @@ def _describe_changes(old: Combination, new: Combination) -> str:
 
 def _changes(old: Combination, new: Combination) -> Iterator[str]:
     if new.cuda and old.cuda and new.cuda != old.cuda:
-        yield f"CUDA {new.cuda if new.cuda.series == old.cuda.series else new.cuda.series}"
+        is_an_update = new.cuda.series == old.cuda.series
+        yield f"CUDA {new.cuda}" if is_an_update else f"CUDA {new.cuda.series}"
     if new.torch != old.torch:
         yield f"PyTorch {new.torch}"
     if new.python != old.python:

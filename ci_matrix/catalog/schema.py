@@ -119,7 +119,9 @@ def _compiler(value: Any) -> str:
 
 
 def _toolset(value: Any) -> str:
-    return dotted(parse_compiler(_compiler(f"msvc-{text(value).lower().removeprefix('msvc-')}")).version[:2])
+    number = text(value).lower().removeprefix("msvc-")
+    compiler = parse_compiler(_compiler(f"msvc-{number}"))
+    return dotted(compiler.version[:2])
 
 
 def _archs(value: Any) -> str:

@@ -106,8 +106,10 @@ class Catalog:
         """Find a GPU by name ("T4", "NVIDIA A100-SXM4-40GB") or by capability ("sm_86", "8.6")."""
         if gpu := self._gpus_by_key.get(_gpu_key(name)):
             return gpu
-        if (number := _CAPABILITY.fullmatch(name.strip().lower())) and 2 <= int(number[1]) <= 29:
-            return Gpu(f"sm_{number[1]}{number[2]}", int(number[1] + number[2]))
+        capability = _CAPABILITY.fullmatch(name.strip().lower())
+        if capability and 2 <= int(capability[1]) <= 29:
+            digits = capability[1] + capability[2]
+            return Gpu(f"sm_{digits}", int(digits))
         hint = f'{suggest(name, self._tables["gpus"])} Or give its architecture, such as "sm_86".'
         raise InputError(f"{name!r} is not a GPU in the catalog", hint=hint)
 

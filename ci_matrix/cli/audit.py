@@ -88,7 +88,8 @@ def _print(report: Report) -> None:
         print(f"  {finding.remedy}")
         if repeats:
             lines = ", ".join(str(repeat.place.line) for repeat in repeats)
-            print(f"  The same at line{'s' if len(repeats) > 1 else ''} {lines}.")
+            noun = "lines" if len(repeats) > 1 else "line"
+            print(f"  The same at {noun} {lines}.")
     for skipped in report.not_judged:
         job = f"{skipped.job}: " if skipped.job else ""
         print(f"{_where(skipped.place)}: not judged: {job}{skipped.reason}")

@@ -54,7 +54,8 @@ def make_request(
 ) -> Request:
     catalog = load_catalog()
     parsed = Version.parse(catalog, version) if version else None
-    names = tuple(name for item in components or [] for name in item.replace(",", " ").split())
+    listed = " ".join(components or [])
+    names = tuple(listed.replace(",", " ").split())
     if parsed:
         check_components(names, parsed.release, this_platform().os)
     default_link.restore_after_a_kill()  # before --prefix is resolved, which may be that link
@@ -82,7 +83,8 @@ def resolve_install(wanted: Request, source: str) -> InstallRequest:
         "prefix": wanted.prefix or discovery.default_prefix(version),
         "components": Components(version.release, platform.os).resolve(wanted.components),
     }
-    return InstallRequest(**(vars(wanted) | decided), platform=platform, source=request.parse_source(source))
+    fields = vars(wanted) | decided
+    return InstallRequest(**fields, platform=platform, source=request.parse_source(source))
 
 
 def report_and_activate(report: Report, as_json: bool, activating: Request | None) -> None:
@@ -99,7 +101,7 @@ def report_and_activate(report: Report, as_json: bool, activating: Request | Non
         service.set_outputs(report.outputs())
         if not activate(activating, report):
             command = f'ci-matrix cuda env --prefix "{report.toolkit.prefix}"'
-            usage = f'eval "$({command})"' if _usual_shell() == "bash" else f"{command} | Invoke-Expression"
+            usage = f'eval "$({command})"' if _default_shell() == "bash" else f"{command} | Invoke-Expression"
             say(f"To use it in this shell: {usage}")
 
 
@@ -118,14 +120,15 @@ def _fail(report: Report, failure: Check) -> None:
     raise typer.Exit(1)
 
 
-def _usual_shell() -> str:
+def _default_shell() -> str:
     return "powershell" if WINDOWS and not os.environ.get("MSYSTEM") else "bash"
 
 
 def print_script(environment: Environment, shell: str | None) -> None:
-    """Bytes that a shell reads back: UTF-8, and for bash no carriage returns."""
-    text = environment.script(shell or _usual_shell())
+    """Print a script for a shell to read back: in UTF-8, and with carriage returns only for cmd."""
+    text = environment.script(shell or _default_shell())
     if isinstance(sys.stdout, io.TextIOWrapper):
-        newline = "\r\n" if text.startswith("@") else "\n"
+        is_for_cmd = text.startswith("@")
+        newline = "\r\n" if is_for_cmd else "\n"
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline=newline)
     print(text)

@@ -83,6 +83,7 @@ def _describe(changes: "list[Change]") -> None:
 
     outside = [change for change in changes if not change.path.startswith(f"{OLD_COPY}/")]
     for change in outside:
-        print(f"{'removed' if change.after is None else 'wrote'} {change.path}")
+        verb = "removed" if change.after is None else "wrote"
+        print(f"{verb} {change.path}")
     if count := len(changes) - len(outside):
         print(f"removed the old copy of the tool's source, {count} files in {OLD_COPY}/")

@@ -70,7 +70,8 @@ def build(
         return
     binaries = read_file(wheel)
     has_code = any(binary.code for binary in binaries)
-    print(f"Built {wheel.as_posix()}, with {report.listed_code(binaries) if has_code else 'no device code'}.")
+    code = report.listed_code(binaries) if has_code else "no device code"
+    print(f"Built {wheel.as_posix()}, with {code}.")
 
 
 @app.command()

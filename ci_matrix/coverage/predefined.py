@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from ci_matrix.catalog import Arch, Catalog, Combination, Compiler, Release
 from ci_matrix.catalog.libraries import MATH_LIBRARIES
 from ci_matrix.cxx.macros import Definition, Fact, Meaning
+from ci_matrix.system.text import numbers
 
 _Values = Mapping[str, int | Fact]
 _Macros = dict[str, Meaning]
@@ -61,7 +62,7 @@ def host_macros(catalog: Catalog, build: Combination) -> list[_Macros]:
 
 def nvcc_passes(release: Release, archs: tuple[Arch, ...]) -> list[_Macros]:
     """What nvcc adds each time that it preprocesses a file: once for the host, and for each architecture."""
-    version = tuple(int(part) for part in (release.nvcc or release.series).split("."))
+    version = numbers(release.nvcc or release.series)
     host: dict[str, int | Fact] = {"__CUDACC__": 1, "__NVCC__": 1}
     host.update(_parts(_NVCC, version))
     if release.number >= (11, 5):

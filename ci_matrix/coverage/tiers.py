@@ -118,7 +118,8 @@ def _extras(pipeline: Pipeline, build: ResolvedJob, running: frozenset[str]) -> 
     for test in pipeline.tests_of[build.id]:
         if test.id in running:
             settings = repr([test.machine.labels, test.container, test.written.steps, test.written.env])
-            yield f"tests on {test.machine.gpu.name if test.machine.gpu else 'the CPU'}", settings
+            device = test.machine.gpu.name if test.machine.gpu else "the CPU"
+            yield f"tests on {device}", settings
 
 
 def as_json(tiers: dict[str, list[Member]]) -> dict[str, object]:

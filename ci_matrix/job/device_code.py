@@ -14,7 +14,7 @@ from ci_matrix.binaries.reading import is_an_archive, read_file
 from ci_matrix.catalog import Catalog
 from ci_matrix.errors import FailureError, InputError
 from ci_matrix.job.artifacts import artifact_files
-from ci_matrix.job.pythons import pythons_here
+from ci_matrix.job.pythons import installed_pythons
 from ci_matrix.job.unpacking import checkout_is_disposable
 from ci_matrix.model.shipping import NOTES_FILE, STARTED_VARIABLE
 from ci_matrix.system.console import warn
@@ -126,7 +126,7 @@ def _installed_from(root: Path, started: float) -> Iterator[Path]:
     """`pip install .` may leave nothing in the checkout, but pip records where a package came from."""
     from importlib.metadata import distributions
 
-    python = next(pythons_here(), None)
+    python = next(installed_pythons(), None)
     for package in distributions(path=python.package_folders if python else []):
         origin = json.loads(package.read_text("direct_url.json") or "{}").get("url", "")
         if f"{origin}/".startswith(f"{root.as_uri()}/"):

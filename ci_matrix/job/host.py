@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ci_matrix.errors import FailureError
 from ci_matrix.system import service
-from ci_matrix.system.host import WINDOWS
+from ci_matrix.system.host import VENV_PROGRAMS, WINDOWS
 from ci_matrix.system.paths import scratch_dir
 from ci_matrix.system.process import run
 
@@ -53,7 +53,7 @@ def set_up_python(version: str) -> None:
     """Later steps get a fresh virtual environment, from this machine's Python or from conda-forge's."""
     environment = scratch_dir() / f"ci-matrix-python-{version}"
     _run(find_python(version), "-m", "venv", "--clear", str(environment))
-    programs = environment / ("Scripts" if WINDOWS else "bin")
+    programs = environment / VENV_PROGRAMS
     if not service.export_environment({"VIRTUAL_ENV": str(environment)}, [str(programs)]):
         print(f"Put this folder on PATH: {programs}")
 

@@ -13,7 +13,7 @@ from ci_matrix.errors import FailureError
 from ci_matrix.job.container import USERS_PYTHONPATH
 from ci_matrix.job.host import find_python
 from ci_matrix.system import service
-from ci_matrix.system.host import EXE, WINDOWS
+from ci_matrix.system.host import EXE, VENV_PROGRAMS
 from ci_matrix.system.paths import scratch_dir
 from ci_matrix.system.process import run, run_or_fail, write_wrapper
 from ci_matrix.system.text import numbers
@@ -58,13 +58,13 @@ class Python:
 
     def is_version(self, wanted: str) -> bool:
         is_same_kind = self.free_threaded == wanted.endswith("t")
-        return is_same_kind and begins_with(self.version, wanted)
+        return is_same_kind and version_matches(self.version, wanted)
 
     def has_torch(self, version: str, build: str) -> bool:
-        return self.torch is not None and begins_with(self.torch, version) and self.torch_build == build
+        return self.torch is not None and version_matches(self.torch, version) and self.torch_build == build
 
 
-def pythons_here(version: str | None = None) -> Iterator[Python]:
+def installed_pythons(version: str | None = None) -> Iterator[Python]:
     """Yield this machine's Pythons in the order of PATH.
 
     The tool's own comes last. In a container it is bare, and is left out.
@@ -103,7 +103,7 @@ def environment_over(base: Python, pythons: list[Python]) -> Python:
         # Debian and Ubuntu leave ensurepip to another package, and then the pip of `base` serves.
         options = ["--clear"] if base.has_ensurepip else ["--clear", "--without-pip"]
         run_or_fail([base.program, "-m", "venv", *options, folder], "make a Python environment")
-        own = describe_python(str(folder / ("Scripts" if WINDOWS else "bin") / f"python{EXE}"))
+        own = describe_python(str(folder / VENV_PROGRAMS / f"python{EXE}"))
     if own.prefix != base.prefix:
         _link_to_packages(own, base.package_folders)
     own = describe_python(own.program)
@@ -126,7 +126,8 @@ def leave_out_pth_file(python: Python, name: str) -> None:
     links = Path(python.own_packages, _LINKS_FILE)
     if links.exists():
         lines = links.read_text(encoding="ascii").splitlines(keepends=True)
-        links.write_text("".join(line for line in lines if ascii(name) not in line), encoding="ascii")
+        kept = [line for line in lines if ascii(name) not in line]
+        links.write_text("".join(kept), encoding="ascii")
 
 
 def add_launcher(python: Python, module: str) -> None:
@@ -140,13 +141,15 @@ def add_launcher(python: Python, module: str) -> None:
         write_wrapper(launcher, command)
 
 
-def begins_with(version: str, start: str) -> bool:
-    return numbers(version)[: len(numbers(start))] == numbers(start)
+def version_matches(version: str, wanted: str) -> bool:
+    """Whether the version starts with the wanted numbers: 3.12.1 matches 3.12, but not 3.1."""
+    prefix = numbers(wanted)
+    return numbers(version)[: len(prefix)] == prefix
 
 
 def environment_for_the_job(version: str | None) -> Python:
     """Make the job's environment over the first Python of that version on PATH, or over a fetched one."""
-    pythons = [each for each in pythons_here(version) if not version or each.is_version(version)]
+    pythons = [each for each in installed_pythons(version) if not version or each.is_version(version)]
     base = pythons[0] if pythons else describe_python(find_python(version or USUAL_PYTHON))
     return environment_over(base, pythons)
 
@@ -162,7 +165,8 @@ def variables_for(python: Python) -> dict[str, str]:
 
 
 def export_python(python: Python, variables: Mapping[str, str] | None = None) -> None:
-    """Makes it the `python` of later steps."""
+    """Make it the `python` of later steps."""
     programs = Path(python.program).parent
-    if not service.export_environment({"VIRTUAL_ENV": python.prefix, **(variables or {})}, [str(programs)]):
+    exported = {"VIRTUAL_ENV": python.prefix, **(variables or {})}
+    if not service.export_environment(exported, [str(programs)]):
         print(f"Put this folder on PATH: {programs}")

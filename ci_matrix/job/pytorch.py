@@ -14,11 +14,11 @@ from ci_matrix.job.host import find_python
 from ci_matrix.job.pythons import (
     USUAL_PYTHON,
     Python,
-    begins_with,
     describe_python,
     environment_over,
     export_python,
-    pythons_here,
+    installed_pythons,
+    version_matches,
 )
 from ci_matrix.system.console import say, warn
 from ci_matrix.system.host import host_platform
@@ -33,7 +33,7 @@ def set_up_torch(version: str, build: str, python_version: str | None) -> None:
     index = os.environ.get(INDEX_VARIABLE) or f"{INDEX_URL}/{build}"
     index = index.replace("{build}", build)
     supported = [python_version] if python_version else _supported_pythons(version)
-    pythons = list(pythons_here(python_version))
+    pythons = list(installed_pythons(python_version))
     if supported:
         pythons = [each for each in pythons if any(map(each.is_version, supported))]
     with_torch = next((python for python in pythons if python.has_torch(version, build)), None)
@@ -83,7 +83,7 @@ def _install(python: Python, version: str, build: str, index: str) -> None:
         # Among several builds, pip would take the one whose name sorts last.
         wheels = folder.glob(f"torch-*+{build}-*.whl")
         offered = [wheel.name.split("-")[1] for wheel in wheels]
-        if matching := [each for each in offered if begins_with(each, version)]:
+        if matching := [each for each in offered if version_matches(each, version)]:
             requirement = f"torch=={max(matching, key=numbers)}"
 
     say(f"Installing {requirement} from {index}")

@@ -191,7 +191,8 @@ def _make_room(member: tarfile.TarInfo, folder: Path) -> Path:
         raise FailureError(f"the artifact's member {member.name!r} would land in {parent}")
     if target.is_symlink() or target.is_file():
         target.unlink()
-    (target if member.isdir() else target.parent).mkdir(parents=True, exist_ok=True)
+    needed_folder = target if member.isdir() else target.parent
+    needed_folder.mkdir(parents=True, exist_ok=True)
     return target
 
 

@@ -25,10 +25,11 @@ from ci_matrix.model.parts import (
     when_or_several,
 )
 from ci_matrix.model.wheel import Wheel, convert_wheel
+from ci_matrix.system.text import numbers
 from ci_matrix.wheels.naming import Variant, lacking_fields
 
 MAX_SHARDS = 256  # GitHub's limit for one matrix
-MAX_MINUTES = 5 * 24 * 60  # and for a job on a self-hosted runner
+MAX_MINUTES = 5 * 24 * 60  # GitHub's limit for a job on a self-hosted runner
 MAX_NAME = 200
 SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
 # The tool's own CI_MATRIX_ variables.
@@ -249,7 +250,7 @@ class Build(_Entry):
     @property
     def cuda_version(self) -> tuple[int, ...]:
         """The version as numbers, which compare rightly: (12, 8) for "12.8", and () without CUDA."""
-        return tuple(map(int, self.cuda.split("."))) if self.cuda else ()
+        return numbers(self.cuda) if self.cuda else ()
 
     @property
     def cmake_generator(self) -> str | None:

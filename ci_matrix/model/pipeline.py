@@ -22,7 +22,7 @@ def load_pipeline(definitions: Path | None = None, *, strict: bool = True) -> Pi
     pipeline = resolve(load_project(path, root), root, shorten(path, root))
     errors = [finding for finding in pipeline.findings if finding.severity == "error"]
     if strict and errors:
-        raise FailureError(_listed(errors))
+        raise FailureError(_error_message(errors))
     return pipeline
 
 
@@ -43,15 +43,17 @@ def resolve(project: Project, root: Path, source: str) -> Pipeline:
             refuse(entry, error)
         else:
             jobs += resolved
-            findings += review.compatibility(catalog, resolved[0], resolved[1:], root)
+            job, *tests = resolved
+            findings += review.compatibility(catalog, job, tests, root)
     unusable += review.mistakes(jobs)
     if unusable:
         errors = [finding for finding in findings if finding.severity == "error"]
-        raise InputError(_listed([*unusable, *errors]))
+        raise InputError(_error_message([*unusable, *errors]))
     findings += review.warnings(jobs)
     findings += unmatched_filters(jobs, root)
     return Pipeline(project, root, source, catalog, tuple(jobs), review.without_repeats(findings))
 
 
-def _listed(errors: Sequence[Finding]) -> str:
+def _error_message(errors: Sequence[Finding]) -> str:
+    """Join errors into one message. The command line puts "error: " before the first."""
     return "\nerror: ".join(map(str, review.without_repeats(errors)))

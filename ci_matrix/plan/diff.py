@@ -104,7 +104,8 @@ def _edited_fields(old: dict[str, str], new: dict[str, str]) -> Iterator[str]:
 def _change_in_selection(delta: Delta, reason: str) -> Iterator[str]:
     """An entry that nobody edited may still start, stop or repeat because of another."""
     if bool(delta.before.jobs) != bool(delta.after.jobs):
-        yield f"now {'runs' if delta.after.jobs else 'skipped'} ({reason})"
+        state = "runs" if delta.after.jobs else "skipped"
+        yield f"now {state} ({reason})"
     elif delta.before.jobs != delta.after.jobs:
         yield f"jobs {delta.before.jobs} -> {delta.after.jobs}"
 

@@ -148,7 +148,8 @@ def _torch(run: DryRun, entry: Entry) -> str | None:
     if not toolchain or not toolchain.torch:
         return None
     build = torch_build(toolchain)
-    return f"{toolchain.torch.version}+{build.index if build else 'cpu'}"
+    index = build.index if build else "cpu"
+    return f"{toolchain.torch.version}+{index}"
 
 
 def _archs(run: DryRun, entry: Entry) -> list[str]:

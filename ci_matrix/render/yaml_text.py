@@ -60,10 +60,13 @@ def _scalar(value: object, margin: str) -> str:
     if isinstance(value, Commented):
         return f"{_quoted(value.value)} # {value.comment}"
     if isinstance(value, tuple):
-        rows = (", ".join(map(_in_flow, value[at : at + _ROW])) for at in range(0, len(value), _ROW))
+        items = [_in_flow(item) for item in value]
+        starts = range(0, len(items), _ROW)
+        rows = [", ".join(items[start : start + _ROW]) for start in starts]
         return "[" + f",\n{margin}".join(rows) + "]"
     if isinstance(value, OneLine):
-        return "{" + ", ".join(f"{_in_flow(key)}: {_in_flow(item)}" for key, item in value.items()) + "}"
+        pairs = [f"{_in_flow(key)}: {_in_flow(item)}" for key, item in value.items()]
+        return "{" + ", ".join(pairs) + "}"
     if isinstance(value, str):
         return _literal(value, margin) or _quoted(value)
     if isinstance(value, float) and not math.isfinite(value):

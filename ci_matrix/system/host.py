@@ -1,4 +1,4 @@
-"""What this machine is. Nothing else asks the platform."""
+"""What this machine is. Other modules read `sys.platform` only around a system's own calls and paths."""
 
 import os
 import sys
@@ -11,6 +11,7 @@ from ci_matrix.system.text import numbers
 
 WINDOWS = sys.platform == "win32"
 EXE = ".exe" if WINDOWS else ""
+VENV_PROGRAMS = "Scripts" if WINDOWS else "bin"  # the folder of a virtual environment's programs
 _SYSTEMS = {"win32": "windows", "darwin": "macos"}
 _CPUS = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64", "arm64": "arm64"}
 

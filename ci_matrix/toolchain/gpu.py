@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ci_matrix.catalog import Catalog, Combination, Gpu, Release, judge
+from ci_matrix.catalog.versions import dotted
 from ci_matrix.errors import InputError
 from ci_matrix.system.driver import LocalGpu
 from ci_matrix.system.host import this_platform
@@ -11,7 +12,7 @@ from ci_matrix.toolchain.report import Check
 
 
 def driver_check(catalog: Catalog, release: Release | None, gpu: LocalGpu) -> Check:
-    newest = ".".join(map(str, gpu.newest_cuda))
+    newest = dotted(gpu.newest_cuda)
     detail = f"driver {gpu.driver or 'of unknown version'}, for CUDA up to {newest}"
     if release is None:
         return Check("driver", "passed", detail)

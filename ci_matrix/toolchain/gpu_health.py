@@ -6,7 +6,8 @@ from ci_matrix.system.driver import NoGpuError, open_driver, open_management_lib
 from ci_matrix.toolchain.report import Check
 
 _GPU_IS_LOST = 15
-_UNCORRECTED, _SINCE_THE_DRIVER_LOADED = 1, 0
+_UNCORRECTED = 1
+_SINCE_THE_DRIVER_LOADED = 0
 _MIB = 2**20
 _IDLE_MIB = 1024  # the driver and a desktop hold up to about this much
 _REPLACE = "This is the machine's fault: restart or replace the runner."

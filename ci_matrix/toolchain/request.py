@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ci_matrix.catalog import Catalog, Compiler, Release, parse_compiler
 from ci_matrix.catalog.components import Components
+from ci_matrix.catalog.versions import dotted
 from ci_matrix.errors import InputError, suggest
 from ci_matrix.system.host import Platform
 from ci_matrix.system.text import numbers
@@ -28,7 +29,7 @@ class Version:
         return cls(catalog.release(text), parts=len(numbers(text)))
 
     def __str__(self) -> str:
-        return ".".join(map(str, self.number))
+        return dotted(self.number)
 
     @property
     def number(self) -> tuple[int, ...]:

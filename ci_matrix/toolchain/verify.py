@@ -198,12 +198,12 @@ def build_environment(toolkit: Toolkit, compiler: HostCompiler | None, request: 
 def _fault_of_the_compiler(compiler: HostCompiler) -> Check | None:
     """A failed compile is not the toolkit's fault if plain C++ fails too."""
     with scratch_folder() as folder:
-        fault = gnu.fault_of(compiler, Path(folder))
-    if fault is None:
+        outcome = gnu.build_plain_program(compiler, Path(folder))
+    if outcome.ok:
         return None
-    detail = f"{compiler} cannot build a plain C++ program: {first_error(fault.output.splitlines())}"
+    detail = f"{compiler} cannot build a plain C++ program: {first_error(outcome.output.splitlines())}"
     remedy = "Install its C and C++ development packages, or name another with --compiler."
-    return Check("compiler", "failed", detail, remedy, fault.output)
+    return Check("compiler", "failed", detail, remedy, outcome.output)
 
 
 def _installed_components(toolkit: Toolkit) -> list[str]:

@@ -90,10 +90,15 @@ def _repeated(part: _Part, repeat: str) -> list[_Part]:
         return [part]
     if repeat == "?":
         return [_Part(part.cues | _NOTHING, True) if part.is_whole else gap]
-    least = int(repeat == "+") if len(repeat) == 1 else int(repeat[1:-1].partition(",")[0])
+    if len(repeat) == 1:
+        least = 1 if repeat == "+" else 0
+    else:
+        bounds = repeat[1:-1].split(",")
+        least = int(bounds[0])
     if repeat == f"{{{least}}}" and least <= 4:
         return [part] * least
-    return [*[part] * min(least, 4), gap, *[part] * min(least, 4)]
+    copies = [part] * min(least, 4)
+    return [*copies, gap, *copies]
 
 
 def _sequence(parts: list[_Part]) -> _Part:

@@ -67,9 +67,12 @@ def readable(text: bytes, focus: int = 0) -> str:
     line = redact(without_controls(_as_text(window))).strip()
     if len(line) <= MAX_LINE_CHARACTERS:
         return line
-    first = max(0, len(redact(_as_text(text[start:focus]))) - MAX_LINE_CHARACTERS // 4)
+    before_focus = redact(_as_text(text[start:focus]))
+    first = max(0, len(before_focus) - MAX_LINE_CHARACTERS // 4)
     last = first + MAX_LINE_CHARACTERS
-    return f"{'...' if first else ''}{line[first:last]}{'...' if last < len(line) else ''}"
+    opening = "..." if first else ""
+    ending = "..." if last < len(line) else ""
+    return opening + line[first:last] + ending
 
 
 def _as_text(line: bytes) -> str:

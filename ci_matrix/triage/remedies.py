@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from ci_matrix.catalog import Catalog, Release, accepted_compilers, load_catalog
 from ci_matrix.catalog.components import COMPILER_COMPONENTS, advice_for, component_of
+from ci_matrix.catalog.versions import dotted
 from ci_matrix.errors import InputError
 from ci_matrix.system.text import numbers
 from ci_matrix.triage.rules import Rule
@@ -79,8 +80,8 @@ def _compiler_advice(catalog: Catalog, release: Release, line: str, limit: str |
     if not own:
         return None
     newest = max(own, key=lambda compiler: compiler.version)
-    version = ".".join(map(str, newest.version))
-    fact = f"CUDA {release.series} accepts {'MSVC' if windows else family} up to {version}"
+    name = "MSVC" if windows else family
+    fact = f"CUDA {release.series} accepts {name} up to {dotted(newest.version)}"
     if re.search(r"unsupported|STL100|than the (?:max|min)imum", line):
         return f"{fact}; set compiler='{own[0]}'."
     # The version gate let this compiler through, so the newest accepted one may be the very one that failed.

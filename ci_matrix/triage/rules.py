@@ -72,13 +72,14 @@ class RuleBook:
     flaky: tuple[FlakyRule, ...]
 
 
+# What a marker's line tells about the job.
 EFFECTS = (
     "quiet",  # alarming words on this line mean nothing
-    "quiet-next",  # nor on the lines after it that are indented further
+    "quiet-next",  # as "quiet", and also on the lines after it that are indented further
     "mention",  # alarming words within this match are only a name or a quotation
     "tool-failed",  # what came before was real
-    "test-begins",  # and the lines that follow belong to this failed test
-    "test-ends",  # and the lines before it belong to this failed test
+    "test-begins",  # as "tool-failed", and the lines that follow belong to this failed test
+    "test-ends",  # as "tool-failed", and the lines before it belong to this failed test
     "no-test",  # the lines that follow belong to no failed test
     "job-failed",  # nothing later takes this back
     "passed",  # what came before, and made no tool fail, was harmless
@@ -89,4 +90,5 @@ EFFECTS = (
     "job-passed",
     "cuda-version",
 )
+# The subjects on which the catalog can give a more exact remedy than a rule's own.
 ADVICE = ("compiler", "architecture", "driver", "component")

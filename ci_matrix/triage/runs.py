@@ -212,5 +212,6 @@ def _reproduction(entry: Entry, name: str, peers: list[RunJob]) -> str | None:
         words += ["--test", entry.test_name]
     if shard := re.search(r" \(shard (\d+)\)$", name):
         is_smoke_run = entry.smoke and sum(job_family(peer.name) == job_family(name) for peer in peers) == 1
-        words += ["--shard", f"{shard[1]}/{1 if is_smoke_run else entry.shards}"]
+        shards = 1 if is_smoke_run else entry.shards
+        words += ["--shard", f"{shard[1]}/{shards}"]
     return shlex.join(words)

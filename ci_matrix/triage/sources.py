@@ -96,16 +96,21 @@ def _archived_logs(name: str, file: IO[bytes]) -> Iterator[Log]:
         allowance = Allowance(name)  # shared, as each member may be a gzip file
         for inner in _without_step_copies([member.filename for member in members]):
             with archive.open(inner) as log:
-                yield Log(f"{name}:{inner}", allowance.limit(_chunks(f"{name}:{inner}", log.read(8), log)))
+                full_name = f"{name}:{inner}"
+                chunks = _chunks(full_name, log.read(8), log)
+                yield Log(full_name, allowance.limit(chunks))
 
 
 def _without_step_copies(names: list[str]) -> list[str]:
     """GitHub stores each job's log as `N_job.txt`, and again step by step under `job/`."""
     paths = {name: PurePosixPath(name) for name in sorted(names)}
-    whole = {
-        path.parent / path.stem.partition("_")[2].strip() for path in paths.values() if "_" in path.stem[1:-1]
-    }
-    return [name for name, path in paths.items() if path.parent not in whole and "__MACOSX" not in path.parts]
+    step_folders = set()
+    for path in paths.values():
+        if "_" in path.stem[1:-1]:
+            job_name = path.stem.partition("_")[2].strip()
+            step_folders.add(path.parent / job_name)
+    logs = [name for name, path in paths.items() if "__MACOSX" not in path.parts]
+    return [name for name in logs if paths[name].parent not in step_folders]
 
 
 def _chunks(name: str, head: bytes, file: IO[bytes]) -> Iterator[bytes]:

@@ -135,8 +135,9 @@ def _check_names(invocations: Sequence[Invocation]) -> None:
 
 
 def _names(entry: Entry, suffix: str = "") -> list[str]:
-    shards = [f"-shard{shard}" for shard in range(1, entry.shards + 1)] if entry.shards > 1 else [""]
-    return [f"{entry.id}{shard}{suffix}" for shard in shards]
+    if entry.shards <= 1:
+        return [f"{entry.id}{suffix}"]
+    return [f"{entry.id}-shard{shard}{suffix}" for shard in range(1, entry.shards + 1)]
 
 
 def _posix(text: str) -> str:

@@ -12,6 +12,7 @@ from ci_matrix.model.parts import Cache, Step
 from ci_matrix.model.resolved import Pipeline, ResolvedJob
 from ci_matrix.render.passthrough import with_extra_keys
 from ci_matrix.render.step_names import name_of
+from ci_matrix.system.service import bash_exports
 
 Keys = dict[str, Any]
 
@@ -152,7 +153,8 @@ def _users_step(job: ResolvedJob, step: Step) -> Keys:
     if not job.container:
         # BASH_ENV is read after the step's variables are set, so what `cuda install` put there would win.
         names = [name for name in step.env if name not in _NOT_EXPORTED_AGAIN]
-        script = "".join(f"export {name}={shlex.quote(str(step.env[name]))}\n" for name in names) + script
+        variables = {name: str(step.env[name]) for name in names}
+        script = "\n".join([*bash_exports(variables, ()), script])
     keys = _run(
         job,
         script,

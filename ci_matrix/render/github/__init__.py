@@ -99,7 +99,7 @@ class _Renderer:
                 template, calls=self._calls, has_opt_in=self._has_opt_in
             )
         files[SETUP_ACTION] = templates.file(
-            "github/setup.yml.j2", kinds=self._set_up.kinds, steps=self._set_up.own_steps()
+            "github/setup.yml.j2", kinds=self._set_up.kinds, steps=self._set_up.inner_steps()
         )
         if labels := self._custom_labels():
             files[ACTIONLINT_SETTINGS] = templates.file("github/actionlint.yaml.j2", labels=labels)
@@ -110,7 +110,8 @@ class _Renderer:
         own_template = self._job if self._templates.is_overridden("github/job.yml.j2") else None
         groups = Grouper(self._pipeline, self._jobs, jobs, own_template).groups(use_matrices=use_matrices)
         has_matrices = any(group.is_matrix for group in groups)
-        kept, *overflow = split(groups, {group.id: self._job(group, group.jobs[0]) for group in groups})
+        job_texts = {group.id: self._job(group, group.jobs[0]) for group in groups}
+        kept, *overflow = split(groups, job_texts)
         parts = {f"generated-{workflow}-{number}.yml": texts for number, texts in enumerate(overflow, 2)}
         names: dict[str, Any] = {"workflow": workflow, "has_matrices": has_matrices}
         files = {name: self._file("part", texts, parts={}, **names) for name, texts in parts.items()}
@@ -136,7 +137,8 @@ class _Renderer:
             text = text.replace("\n", f"\n{_KEPT_UNGROUPED}", 1)
 
         files[workflow_file(workflow)] = text
-        if len(parts) > MAX_PARTS or any(len(text.encode()) > MAX_FILE_BYTES for text in files.values()):
+        largest = max(len(text.encode()) for text in files.values())
+        if len(parts) > MAX_PARTS or largest > MAX_FILE_BYTES:
             raise InputError(
                 f"the {workflow} workflow passes GitHub's limit of {MAX_FILE_BYTES:,} bytes a file",
                 place=self._pipeline.source,

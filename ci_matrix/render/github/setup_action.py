@@ -37,7 +37,8 @@ class SetUpAction:
             step["with"] = OneLine(runner=_kind(os, image))
         return step
 
-    def own_steps(self) -> list[dict[str, Any]]:
+    def inner_steps(self) -> list[dict[str, Any]]:
+        """The steps inside the action. One that only some kinds of runner need gets a condition."""
         steps = []
         for kinds, step in self._steps_by_kind():
             used = [kind for kind in self.kinds if kind in kinds]
@@ -56,7 +57,8 @@ class SetUpAction:
         get_python = self._pins.step("Get a Python for ci-matrix", "actions/setup-python", inputs)
         yield ["hosted", "own-windows"], {**get_python, "id": "python"}
         python = OneLine(PYTHON="${{ steps.python.outputs.python-path }}")
-        yield ["hosted"], {**install, "run": f'"${{PYTHON:-python3}}" -I {bootstrap}', "env": python}
+        in_bash = {"run": f'"${{PYTHON:-python3}}" -I {bootstrap}', "env": python}
+        yield ["hosted"], {**install, **in_bash}
 
         # Git's installer leaves bash off PATH, where WSL's may be. The script puts it there.
         in_cmd = {

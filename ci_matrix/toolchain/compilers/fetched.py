@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ci_matrix.catalog import Compiler, Release
+from ci_matrix.catalog.versions import dotted
 from ci_matrix.errors import FailureError
 from ci_matrix.system import service
 from ci_matrix.system.console import say
@@ -75,9 +76,10 @@ def _machine_is_disposable() -> bool:
 def _packages(wanted: Compiler, release: Release | None) -> list[str]:
     """The sysroot is old, as an old linker cannot read a new C library, nor an old nvcc its headers."""
     subdir = "linux-64" if this_platform().cpu == "x64" else "linux-aarch64"
-    version = ".".join(map(str, wanted.version))
+    version = dotted(wanted.version)
     is_modern = (glibc_version() or (2, 17)) >= (2, 28) and wanted.version >= (11,)
-    sysroot = f"sysroot_{subdir}={'2.28' if is_modern else '2.17'}"
+    glibc = "2.28" if is_modern else "2.17"
+    sysroot = f"sysroot_{subdir}={glibc}"
     if wanted.family == "gcc":
         return [sysroot, f"gxx_impl_{subdir}={version}"]
     # clang compiles against gcc's C++ library, which must be one that both it and nvcc can read.

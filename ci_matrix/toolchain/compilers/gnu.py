@@ -44,15 +44,19 @@ def identify(program: Path) -> HostCompiler | None:
 
 
 def installed(wanted: Compiler | None, preferred: list[Path]) -> Iterator[HostCompiler]:
-    """The preferred ones, then gcc before clang: the default, the numbered ones newest first, ours."""
+    """Yield the preferred compilers, then the machine's gcc, those that we fetched, and its clang.
+
+    Of the machine's own, the default comes first, and then the numbered ones, newest first.
+    """
     named = sorted(_named_programs(), key=_rank)
     if wanted and wanted.version:
         unnumbered_or_wanted = ((), wanted.version[:1])
         named = [path for path in named if numbers(path.name)[:1] in unnumbered_or_wanted]
     gcc = [path for path in named if path.name.startswith("g")]
+    usable = filter(fetched.is_usable, preferred)
     seen = set()
-    for program in chain(filter(fetched.is_usable, preferred), gcc, fetched.installed_earlier(wanted), named):
-        # By name too, since every compiler under ccache is a link to the one program.
+    for program in chain(usable, gcc, fetched.installed_earlier(wanted), named):
+        # The name counts too, since every compiler under ccache is a link to the one program.
         key = (program.resolve(), program.name)
         if key not in seen and (compiler := identify(program)):
             seen.add(key)
@@ -93,11 +97,10 @@ def _calls_gcc_by_name(program: Path) -> bool:
     return False
 
 
-def fault_of(compiler: HostCompiler, folder: Path) -> Outcome | None:
-    """How it fails to build plain C++, if it does."""
+def build_plain_program(compiler: HostCompiler, folder: Path) -> Outcome:
+    """Try the compiler on C++ that has no CUDA in it."""
     (folder / "plain.cpp").write_text("#include <cstdio>\nint main() {}\n")
-    outcome = run([compiler.cxx, "plain.cpp", "-o", "plain"], cwd=folder)
-    return None if outcome.ok else outcome
+    return run([compiler.cxx, "plain.cpp", "-o", "plain"], cwd=folder)
 
 
 def _c_and_cxx_programs(program: Path) -> tuple[Path, Path]:
@@ -107,7 +110,7 @@ def _c_and_cxx_programs(program: Path) -> tuple[Path, Path]:
         if c_name in name:
             cc = program.with_name(name)
             cxx = program.with_name(name.replace(c_name, cxx_name))
-            return cc if cc.exists() else program, cxx if cxx.exists() else program
+            return (cc if cc.exists() else program), (cxx if cxx.exists() else program)
     return program, program
 
 
