@@ -128,6 +128,18 @@ def test_links_lead_somewhere(page):
             ]
 
 
+def test_the_architecture_page_names_only_what_exists():
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    how_to_add = page.partition("## How to add")[2].partition("\n## ")[0]
+    package = ROOT / "ci_matrix"
+    source = "".join(path.read_text(encoding="utf-8") for path in package.rglob("*.py"))
+    words = set(re.findall(r"\w+", source))
+    names = set(re.findall(r"`(\w+)`", how_to_add))
+    assert names - words == set()
+    paths = re.findall(r"`(\S+\.(?:py|yml|json))`", how_to_add)
+    assert [path for path in paths if not any(package.rglob(path)) and not (ROOT / path).exists()] == []
+
+
 def test_the_readme_links_to_every_page():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
