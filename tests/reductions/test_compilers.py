@@ -111,4 +111,4 @@ def test_the_cpu_back_end_runs_on_windows_fibers(real_tool, tmp_path):
     env = {"CXX": compiler, "CROSS_COMPILED": tmp_path / "f16.dll"}
     done = wine.cli("kernels", "test", "--device", "cpu", "-k", selection, "--json", env=env)
     result = json.loads(done.stdout)
-    assert (result["ok"], result.get("passed")) == (True, 50), done.stderr
+    assert (result["ok"], result.get("passed")) == (True, 53), done.stderr
