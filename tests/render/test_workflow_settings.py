@@ -1,5 +1,6 @@
 """Settings of a generated workflow whose loss no validator would notice."""
 
+import pytest
 import yaml
 
 from ci_matrix import Build, Job, Project, Step, When
@@ -27,6 +28,14 @@ def test_one_jobs_excluded_branch_still_starts_the_workflow_for_another():
     workflow = workflows(Project([old, rest]))["opt-in.yml"]
     triggers = workflow.get("on") or workflow[True]  # YAML 1.1 reads a bare `on` as true.
     assert triggers["push"]["branches"] == ["release/old", "release/*"]
+
+
+@pytest.mark.parametrize("release", [True, False])
+def test_a_release_starts_a_workflow_only_if_a_job_asks(release):
+    files = workflows(Project([Build(when=When(tags=["v*"], release=release))]))
+    workflow = files["default.yml"]
+    triggers = workflow.get("on") or workflow[True]
+    assert ("release" in triggers) == release
 
 
 def test_a_hash_in_a_script_starts_no_yaml_comment():

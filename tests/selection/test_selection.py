@@ -121,6 +121,7 @@ def test_reasons_name_the_cause_and_the_label(ruleset):
     reasons = select(ruleset, Event(changed=("a",))).reasons
     assert reasons["docs"] == "no changed file matches its paths; ciflow/docs starts it"
     assert reasons["old--cpu"] == "runs on schedule 0 4 * * *; ciflow/old starts it"
+    assert reasons["wheel"].startswith("runs on tags v* and releases")
     assert select(ruleset, Event("manual", names=("publish",))).reasons["wheel"] == "needed by publish"
 
 
