@@ -103,10 +103,17 @@ struct Listed {
 
   DEVICE void take_elements(const Plan& plan) {
     const int count = plan.tiling.listed;
+    // The odd ones come first, since places at fixed indices are the quickest to read.
+    const int odd = count & 3;
+    if (odd == 3) {
+      take<3>(plan, 0);
+    } else if (odd == 2) {
+      take<2>(plan, 0);
+    } else if (odd == 1) {
+      take<1>(plan, 0);
+    }
 #pragma unroll 1
-    for (int taken = 0; taken + 4 <= count; taken += 4) take<4>(plan, taken);
-    if (count & 2) take<2>(plan, count & ~3);
-    if (count & 1) take<1>(plan, count - 1);
+    for (int taken = odd; taken < count; taken += 4) take<4>(plan, taken);
   }
 
   DEVICE void take_words(const Tiling& tiling) {

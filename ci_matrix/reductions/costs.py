@@ -20,6 +20,7 @@ from ci_matrix.reductions.source import (
     LINE_BYTES,
     NUM_THREADS,
     THREAD_WORK_SIZE,
+    TILE_BYTES,
     VECTOR_BYTES,
     WARP_SIZE,
     resident_blocks,
@@ -50,7 +51,7 @@ def _weights() -> dict[str, Counts]:
 
 
 def count_work(plan: Plan, layout: Layout, operation: str, multiprocessors: int) -> dict[str, Counts]:
-    """For each bound, and for the launch's ends. All are counted for one multiprocessor.
+    """Counts a plan's work on one multiprocessor, for each bound and for the launch's ends.
 
     The names of the counts are the keys of weights.json. Steps with "element" in their names may fall to
     only some warps of a block. Those with "wavefront" or "shuffle" go through shared memory.
@@ -80,12 +81,15 @@ def count_work(plan: Plan, layout: Layout, operation: str, multiprocessors: int)
         waiting[name] = blocks_in_a_row * count / sharing_warps
 
     input_bytes = layout.element_bytes / multiprocessors
-    result_itemsize = 8 if operation == "ArgMax" else layout.itemsize
+    has_wide_results = operation == "ArgMax" or (layout.itemsize == 1 and operation != "Max")
+    result_itemsize = 8 if has_wide_results else layout.itemsize
+    result_bytes = layout.outputs * result_itemsize / multiprocessors
     partial_results = blocks * plan.tile_outputs if plan.splits > 1 else 0
     memory = {
         f"{walk} byte": input_bytes,
         **_count_stretches(plan, layout, multiprocessors),
-        "result": layout.outputs / multiprocessors * result_itemsize,
+        "result": result_bytes,
+        "result of a large tile": result_bytes * plan.tile_outputs * result_itemsize / TILE_BYTES,
         "partial result": partial_results / multiprocessors,
     }
 
