@@ -15,6 +15,7 @@ from ci_matrix.reductions.gpu import GpuBackend, open_backend
 _BACKENDS: dict[int, GpuBackend] = {}
 _ARRAY_ENGINES: dict[int, Engine] = {}
 _TENSOR_ENGINES: dict[int, Engine] = {}
+_ALWAYS_CURRENT: set[int] = set()  # a machine's only GPU; asking CUDA each time shows in a small reduction
 
 
 def use_build(build: Path | None, *, fill_gaps: bool = False) -> GpuBackend:
@@ -30,7 +31,7 @@ def dispatch(
 ) -> Array:
     is_tensor = not isinstance(x, cupy.ndarray)
     device = _tensor_device(x, name) if is_tensor else x.data.device_id
-    if device != runtime.getDevice():
+    if device not in _ALWAYS_CURRENT and device != runtime.getDevice():
         with cupy.cuda.Device(device):
             return dispatch(x, name, axis, keepdims, parameter, dtype, out)
     engines = _TENSOR_ENGINES if is_tensor else _ARRAY_ENGINES
@@ -43,6 +44,8 @@ def dispatch(
 
 
 def _new_engine(device: int, is_tensor: bool) -> Engine:
+    if runtime.getDeviceCount() == 1:
+        _ALWAYS_CURRENT.add(device)
     backend = _BACKENDS.get(device) or _BACKENDS.setdefault(device, open_backend())
     return Engine(_tensors().TensorBackend(backend, device) if is_tensor else backend)
 

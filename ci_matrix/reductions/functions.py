@@ -3,7 +3,6 @@
 `dtype` is the result's type, and changes no accumulator. `out` must have the result's shape and type.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -17,63 +16,63 @@ def sum(
     x: Array, axis: Axes = None, *, keepdims: bool = False, dtype: Any = None, out: Array = None
 ) -> Array:
     """The sum. Integers and bool give 64-bit integers."""
-    return _dispatch()(x, "sum", axis, keepdims, 0, dtype, out)
+    return _dispatch(x, "sum", axis, keepdims, 0, dtype, out)
 
 
 def prod(
     x: Array, axis: Axes = None, *, keepdims: bool = False, dtype: Any = None, out: Array = None
 ) -> Array:
     """The product. Integers and bool give 64-bit integers, which wrap."""
-    return _dispatch()(x, "prod", axis, keepdims, 0, dtype, out)
+    return _dispatch(x, "prod", axis, keepdims, 0, dtype, out)
 
 
 def mean(
     x: Array, axis: Axes = None, *, keepdims: bool = False, dtype: Any = None, out: Array = None
 ) -> Array:
     """The arithmetic mean. Integers and bool give float64."""
-    return _dispatch()(x, "mean", axis, keepdims, 0, dtype, out)
+    return _dispatch(x, "mean", axis, keepdims, 0, dtype, out)
 
 
 def min(
     x: Array, axis: Axes = None, *, keepdims: bool = False, dtype: Any = None, out: Array = None
 ) -> Array:
     """The smallest element, or NaN if there is one."""
-    return _dispatch()(x, "min", axis, keepdims, 0, dtype, out)
+    return _dispatch(x, "min", axis, keepdims, 0, dtype, out)
 
 
 def max(
     x: Array, axis: Axes = None, *, keepdims: bool = False, dtype: Any = None, out: Array = None
 ) -> Array:
     """The largest element, or NaN if there is one."""
-    return _dispatch()(x, "max", axis, keepdims, 0, dtype, out)
+    return _dispatch(x, "max", axis, keepdims, 0, dtype, out)
 
 
 def argmin(
     x: Array, axis: int | None = None, *, keepdims: bool = False, dtype: Any = None, out: Array = None
 ) -> Array:
     """The index of the first NaN, or else of the first smallest element."""
-    return _dispatch()(x, "argmin", axis, keepdims, 0, dtype, out)
+    return _dispatch(x, "argmin", axis, keepdims, 0, dtype, out)
 
 
 def argmax(
     x: Array, axis: int | None = None, *, keepdims: bool = False, dtype: Any = None, out: Array = None
 ) -> Array:
     """The index of the first NaN, or else of the first largest element."""
-    return _dispatch()(x, "argmax", axis, keepdims, 0, dtype, out)
+    return _dispatch(x, "argmax", axis, keepdims, 0, dtype, out)
 
 
 def any(
     x: Array, axis: Axes = None, *, keepdims: bool = False, dtype: Any = None, out: Array = None
 ) -> Array:
     """Whether some element is not zero."""
-    return _dispatch()(x, "any", axis, keepdims, 0, dtype, out)
+    return _dispatch(x, "any", axis, keepdims, 0, dtype, out)
 
 
 def all(
     x: Array, axis: Axes = None, *, keepdims: bool = False, dtype: Any = None, out: Array = None
 ) -> Array:
     """Whether no element is zero."""
-    return _dispatch()(x, "all", axis, keepdims, 0, dtype, out)
+    return _dispatch(x, "all", axis, keepdims, 0, dtype, out)
 
 
 def var(
@@ -86,7 +85,7 @@ def var(
     out: Array = None,
 ) -> Array:
     """The variance, divided by the count less `ddof`."""
-    return _dispatch()(x, "var", axis, keepdims, ddof, dtype, out)
+    return _dispatch(x, "var", axis, keepdims, ddof, dtype, out)
 
 
 def std(
@@ -99,14 +98,14 @@ def std(
     out: Array = None,
 ) -> Array:
     """The standard deviation: the square root of `var`."""
-    return _dispatch()(x, "std", axis, keepdims, ddof, dtype, out)
+    return _dispatch(x, "std", axis, keepdims, ddof, dtype, out)
 
 
 def norm(
     x: Array, axis: Axes = None, *, keepdims: bool = False, dtype: Any = None, out: Array = None
 ) -> Array:
     """The Euclidean norm."""
-    return _dispatch()(x, "norm", axis, keepdims, 0, dtype, out)
+    return _dispatch(x, "norm", axis, keepdims, 0, dtype, out)
 
 
 def renorm(x: Array, axis: int, max_norm: float, *, dtype: Any = None, out: Array = None) -> Array:
@@ -114,11 +113,12 @@ def renorm(x: Array, axis: int, max_norm: float, *, dtype: Any = None, out: Arra
 
     The slices are those that indexing `axis` gives, as in PyTorch: for axis 0 of a matrix, its rows.
     """
-    return _dispatch()(x, "renorm", axis, False, max_norm, dtype, out)
+    return _dispatch(x, "renorm", axis, False, max_norm, dtype, out)
 
 
-@functools.cache
-def _dispatch() -> Callable[..., Array]:
+def _import_and_dispatch(*arguments: Any) -> Array:
+    """Only a program that reduces needs CuPy. Later calls go straight to the function that this imports."""
+    global _dispatch
     try:
         from ci_matrix.reductions.dispatching import dispatch
     except ModuleNotFoundError as error:
@@ -126,4 +126,8 @@ def _dispatch() -> Callable[..., Array]:
             f"reductions load their kernels through CuPy, and {error.name} is not installed",
             hint="Install the tool with the extra for your driver: [cuda11], [cuda12] or [cuda13].",
         ) from error
-    return dispatch
+    _dispatch = dispatch
+    return dispatch(*arguments)
+
+
+_dispatch: Callable[..., Array] = _import_and_dispatch
