@@ -4,8 +4,8 @@
 // standard deviations from the mean, so the final subtraction loses at most log2(count) bits. The sums
 // have more than that to spare: they are doubles, and pairs of doubles for 64-bit elements.
 //
-// Bytes and 16-bit floats are summed as they are. They have so few digits that the sums are exact while
-// the elements are of like size, and only then does the subtraction cancel much.
+// Bytes and 16-bit floats are summed as they are. They have so few digits that the sums of up to 2^29
+// elements of like size are exact. An element of another size bounds the loss as the first one does above.
 #pragma once
 #include "operations.cuh"
 
@@ -65,7 +65,8 @@ template <class T>
 struct Moments : Operation<T> {
   typedef typename Element<T>::Word Word;
   typedef typename Element<T>::Real Real;
-  static constexpr bool is_centred = sizeof(T) > 1 && sizeof(Real) > 2;
+  static constexpr bool is_short_float = sizeof(Real) == 2;
+  static constexpr bool is_centred = sizeof(T) > 1 && !is_short_float;
   typedef typename Choose<sizeof(T) == 8, CompensatedSum, PlainSum>::Type Sum;
   struct Acc {
     Sum deviations, squares;
@@ -119,7 +120,7 @@ struct Moments : Operation<T> {
 
  private:
   // The sum of squared deviations from the mean. Elements of 32 bits or fewer cannot make it overflow.
-  // The square's rounding error is taken off too, so that equal elements give exactly zero.
+  // The square's rounding error is taken off too, so that exact sums of equal elements give zero.
   static DEVICE double spread(const Plan& plan, PlainSum deviations, PlainSum squares) {
     const double square = __dmul_rn(deviations.high, deviations.high);
     const double error = fma(deviations.high, deviations.high, -square);

@@ -65,8 +65,8 @@ struct Tiling {
   u32 segments_magic;
   int used_bytes;
   int kept_rank;
-  u32 second_magic;  // divides by the size of the first kept axis
-  u32 third_magic;   // divides by the product of the first two
+  u32 second_magic;  // with __umulhi, divides by the size of the first kept axis
+  u32 third_magic;   // the same for the product of the first two
   Jumps offsets;     // of the outputs' first elements, in shared memory
   Jumps positions;   // of the outputs
   int is_in_order;   // each output's position is its number
@@ -76,7 +76,7 @@ struct Tiling {
   int run_lane_bits;       // 2^run_lane_bits of an output's lanes share a run, and the others take other runs
   int reading;             // a Reading
   int listed;              // how many `places` there are, if a thread takes whole reductions
-  int places[max_listed];  // of an output's elements, from its first, in the order of argmax's indices
+  int places[max_listed];  // of an output's elements or words, from its first, in argmax's order
 };
 
 // See overlap.cuh.

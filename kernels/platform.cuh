@@ -17,7 +17,7 @@ constexpr int vector_bytes = 16;
 constexpr int line_bytes = 128;    // of the caches
 constexpr int segment_lines = 8;   // see tile_copy.cuh
 constexpr int tile_bytes = 38400;  // five tiles leave a multiprocessor of an H100 room for its L1 cache
-constexpr int max_listed = 128;    // elements of a reduction whose places a plan can list
+constexpr int max_listed = 128;    // elements or words of a reduction whose places a plan can list
 constexpr int max_dims = 32;
 constexpr int max_split_tiles = 16384;  // counters at the start of the workspace
 

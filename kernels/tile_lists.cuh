@@ -52,7 +52,7 @@ struct InOrder<ArgMax<T>, batch> {
   }
 };
 
-// A byte leaves room for its index in the same word.
+// A byte leaves room for its index in the same word. The planner keeps that index below 256.
 template <int batch>
 struct InOrder<ArgMax<u8>, batch> {
   int best[batch];

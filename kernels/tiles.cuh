@@ -9,8 +9,6 @@
 #include "splits.cuh"
 #include "tile_lists.cuh"
 
-// One thread finds the tile and its boxes, and leaves them in shared memory. If every warp did so, it would
-// take a fifth of all the instructions that there is time for.
 struct FoundTile {
   Place corner;
   i64 first_output;
@@ -42,12 +40,13 @@ DEVICE void reduce_tiles(const Buffers& buffers, const Plan& plan) {
   typedef typename Op::Type T;
   alignas(line_bytes) __shared__ SharedTile shared;
   __shared__ FoundTile tile;
-  __shared__ FoundBox boxes[2];  // the present one and the next take turns
+  __shared__ FoundBox found_boxes[2];  // the present one and the next take turns
   const Tiling& tiling = plan.tiling;
   const Lanes lanes(plan.lane_bits);
+  // One thread finds the tile and its boxes. If every warp did so, narrow elements would be much slower.
   if (threadIdx.x == 0) {
     tile = find_tile(plan);
-    boxes[0] = find_box(buffers, plan, tile, blockIdx.y);
+    found_boxes[0] = find_box(buffers, plan, tile, blockIdx.y);
   }
 
   typename Op::Word origin = 0;
@@ -55,10 +54,10 @@ DEVICE void reduce_tiles(const Buffers& buffers, const Plan& plan) {
 #pragma unroll 1
   for (u32 number = blockIdx.y, turn = 0;; number += gridDim.y, turn ^= 1) {
     __syncthreads();  // the box is found, and the one before it has been read
-    const FoundBox& found = boxes[turn];
+    const FoundBox& found = found_boxes[turn];
     start_copying<T>(shared, plan, found, Span(buffers, plan));
     const bool last = number + gridDim.y >= u32(plan.items);
-    if (!last && threadIdx.x == 0) boxes[turn ^ 1] = find_box(buffers, plan, tile, number + gridDim.y);
+    if (!last && threadIdx.x == 0) found_boxes[turn ^ 1] = find_box(buffers, plan, tile, number + gridDim.y);
     const int outputs = tile.outputs;
     // A variance needs the same origin in every box, so that comes from the input itself.
     if (Op::is_centred && plan.items > 1 && number == blockIdx.y && lanes.group < outputs)

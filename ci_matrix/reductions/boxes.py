@@ -31,6 +31,7 @@ from ci_matrix.reductions.source import (
 
 LARGEST_GAP = 64  # memory is fetched in pieces of this size, so skipping less saves nothing
 _WORD_BYTES = 4
+_MAX_LISTED_INDICES = 256  # argmax keeps the index of a listed byte in 8 bits
 _MAX_AXES = 3  # of each kind in a box
 _MAX_ELEMENTS = 2**15  # of each kind; a broadcast axis can be long and take no room
 
@@ -110,6 +111,8 @@ def as_listed_words(plan: Plan, layout: Layout) -> Plan | None:
     is_aligned = layout.worst_misalignment([run.size * run.stride, *between_runs], _WORD_BYTES) == 0
     size = layout.count * layout.itemsize
     if not is_aligned or size % VECTOR_BYTES or size > MAX_LISTED * _WORD_BYTES:
+        return None
+    if run.step and run.size > _MAX_LISTED_INDICES:
         return None
     places = tuple(place for place in _places(plan.tiling) if place % _WORD_BYTES == 0)
     listed = replace(plan.tiling, reading=Reading.WORDS, listed=len(places), places=places)
@@ -264,8 +267,8 @@ def _tiling(layout: Layout, kept: list[_Side], reduced: list[_Side]) -> Tiling:
         segments_magic=division_magic(segments),
         used_bytes=placement.used_bytes,
         kept_rank=kept_rank,
-        second_magic=2 * division_magic(max(_elements(kept[:1]), 2)),
-        third_magic=2 * division_magic(max(_elements(kept[:2]), 2)),
+        second_magic=_high_word_magic(_elements(kept[:1])),
+        third_magic=_high_word_magic(_elements(kept[:2])),
         offsets=_jumps(kept, strides[:kept_rank]),
         positions=positions,
         is_in_order=positions == Jumps(1),
@@ -273,6 +276,11 @@ def _tiling(layout: Layout, kept: list[_Side], reduced: list[_Side]) -> Tiling:
         fold_magic=division_magic(_elements(folds[:1])),
         folds=_jumps(folds, [strides[number] for number in fold_sides]),
     )
+
+
+def _high_word_magic(divisor: int) -> int:
+    """The high word of a number times this is the quotient. Only a box with one output divides by 1."""
+    return ceil_div(2**32, max(divisor, 2))
 
 
 def _pair(values: Sequence[int], *, missing: int) -> tuple[int, int]:

@@ -184,8 +184,18 @@ class Engine:
             raise InputError(f"dtype cannot be {dtype!r}", hint=f"Use one of: {', '.join(DTYPES)}.")
         return name
 
-    def _prepare_reduction(self, *key: Any) -> _Call:
-        kind, shape, strides, address, name, axis, drops_axes, parameter, wanted = key
+    def _prepare_reduction(
+        self,
+        kind: Any,
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
+        misalignment: int,
+        name: str,
+        axis: int | tuple[int, ...] | None,
+        drops_axes: bool,
+        parameter: float,
+        wanted: str | None,
+    ) -> _Call:
         if name.startswith("arg") and isinstance(axis, tuple):
             raise InputError(f"{name} takes one axis or None, not {axis}")
         if not shape and axis in (0, -1) and name not in ("mean", "var", "std"):
@@ -196,7 +206,7 @@ class Engine:
         method = choose_method(name, dtype, count, parameter)
         wanted = wanted or method.result
         method = for_result(method, wanted)
-        view = View(shape, strides, itemsize(dtype), address)
+        view = View(shape, strides, itemsize(dtype), misalignment)
         _check_alignment(view)
         output_axes = [each for each in range(len(shape)) if not (drops_axes and each in axes)]
         call = self._describe_output(view, output_axes, axes, method.result, wanted)

@@ -13,6 +13,7 @@ from ci_matrix.reductions.source import MAX_DIMS, MAX_SPLIT_TILES, NUM_THREADS, 
 MAX_TILES = 2**31 - 1
 MAX_SPLITS = 2**16 - 1
 NARROW_LIMIT = 2**31 - 2**20  # for counting in 31 bits, with room for the threads past the end
+# A launch on less input ends before Python has made the next, so overlapping them would only cost time.
 SMALL_BYTES = 8 * 2**20
 CACHED_OUTPUT_BYTES = 24 * 2**20
 COUNTER_BYTES = 4 * MAX_SPLIT_TILES  # a workspace starts with a counter for each tile
@@ -105,9 +106,7 @@ class Launch(NamedTuple):
     kernel: Kernel
     grid: tuple[int, int]
     plan: bytes
-    is_small: bool = (
-        False  # it ends before Python has made the next, so overlapping them would only cost time
-    )
+    is_small: bool = False
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,9 @@ from ci_matrix.system.text import write_atomically
 from ci_matrix.toolchain.sanitizer import Sanitizer
 
 SUITE = Path(__file__).with_name("suite")
-_USAGE_ERROR, _NOTHING_COLLECTED = 4, 5
+# Two of pytest's exit codes.
+_USAGE_ERROR = 4
+_NOTHING_COLLECTED = 5
 
 
 @dataclass(frozen=True)

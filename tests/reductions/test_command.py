@@ -58,6 +58,9 @@ def test_the_suite_passes_on_the_gpu_from_a_build(suite, tmp_path):
     assert run_cli("kernels", "build", "--out", tmp_path).returncode == 0
     result = json.loads(suite("--from", tmp_path, "--device", "gpu", "--json").stdout)
     assert (result["ok"], result["device"], result["compiler"][:4]) == (True, "gpu", "nvcc")
+    assert result["program"]["status"] == "passed"
+    checked = suite("--from", tmp_path, "--json", CI_MATRIX_SMOKE=1, CI_MATRIX_COMPUTE_SANITIZER="memcheck")
+    assert json.loads(checked.stdout)["sanitizer"] == {"tool": "memcheck", "clean": True}
 
 
 def test_shards_of_the_smoke_selection_cover_it_once(suite, tmp_path):

@@ -7,10 +7,11 @@ SECTOR_BYTES = 32
 
 
 def count_sectors(first: int, axes: Iterable[tuple[int, int]]) -> int:
-    """Those that a slice of a packed array touches. An axis is a size and a stride, the slowest first.
+    """Counts the sectors that a slice of a packed array touches.
 
-    `first` is the address of the lowest element. Going through the elements in memory order, each step
-    along an axis enters a new sector or does not, which depends only on the address within a sector.
+    `first` is the address of the lowest element. An axis is a size and a stride, the slowest first.
+    Going through the elements in memory order, each step along an axis enters a new sector or does not,
+    which depends only on the address within a sector.
     """
     axes = list(axes)
     sectors = 1

@@ -20,7 +20,9 @@ def listed_tiles(layout: Layout, room: int) -> Plan | None:
 def word_tiles(layout: Layout, room: int) -> Plan | None:
     """Wide elements are still listed one by one."""
     plan = boxes.tiles(layout, None, room)
-    return plan and (boxes.as_listed_words(plan, layout) or boxes.as_listed(plan))
+    if plan and layout.itemsize <= 2:
+        return boxes.as_listed_words(plan, layout)
+    return plan and boxes.as_listed(plan)
 
 
 def short_tiles(layout: Layout, lanes: int, packed: bool = False) -> Plan | None:

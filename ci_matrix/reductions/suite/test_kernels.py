@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from ci_matrix.errors import FailureError
-from ci_matrix.reductions import boxes, plans, walks
-from ci_matrix.reductions.layout import SINGLE, Layout
+from ci_matrix.reductions import plans, walks
+from ci_matrix.reductions.candidates import candidates
+from ci_matrix.reductions.layout import SINGLE, View, lay_out
 from ci_matrix.reductions.methods import NUMPY_DTYPES, OPERATIONS, choose_method
 from ci_matrix.reductions.plans import Launch, Plan
 from ci_matrix.reductions.source import NUM_THREADS, PARTIALS, REDUCE_TWICE, TILE_BYTES, WALKS
-from ci_matrix.reductions.suite.forced import FORCED, forcing, listed_tiles
+from ci_matrix.reductions.suite.forced import FORCED, forcing, listed_tiles, word_tiles
 from ci_matrix.reductions.suite.harness import Case, Harness, Memory
 
 _SMOKE = ("sum", "argmax", "var")
@@ -68,13 +69,21 @@ def test_boxes_that_fill_the_tile(memory: Memory, dtype: str) -> None:
 @pytest.mark.parametrize("dtype", ["int8", "uint16", "float16"])
 @pytest.mark.parametrize("name", ["sum", "min", "var"])
 def test_windows_that_are_listed_as_words(memory: Memory, name: str, dtype: str) -> None:
-    def in_words(layout: Layout, room: int) -> Plan | None:
-        plan = boxes.tiles(layout, None, room)
-        return plan and boxes.as_listed_words(plan, layout)
-
-    harness = Harness(memory, name, forcing(in_words, 8192, 1))
+    harness = Harness(memory, name, forcing(word_tiles, 8192, 1))
     harness.check(name, dtype, Case((50, 4, 9, 4), (1, 3), shift=4))
     harness.check(name, dtype, Case((7, 12, 30, 8), (1, 3), lambda a: a[:, :, ::-1, :4]))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint16"])
+@pytest.mark.parametrize("length", [128, 256, 272, 512])
+def test_every_plan_finds_a_maximum_at_the_end_of_a_row(memory: Memory, length: int, dtype: str) -> None:
+    """Some plans keep an index in few bits."""
+    rows = np.zeros((64, length), dtype)
+    rows[:, -1] = 1
+    layout = lay_out(View(rows.shape, rows.strides, rows.itemsize), (1,), indexed=True)
+    for plan in candidates(layout, "ArgMax", 1):
+        harness = Harness(memory, dtype, lambda *_, chosen=plan: chosen)
+        harness.compare("argmax", rows, 1)
 
 
 @pytest.mark.parametrize("two_launches", [False, True])
