@@ -8,7 +8,16 @@ from typing import Any, NamedTuple
 from ci_matrix.errors import InputError
 from ci_matrix.reductions.layout import SINGLE, Axis
 from ci_matrix.reductions.methods import Method, itemsize
-from ci_matrix.reductions.source import MAX_DIMS, MAX_SPLIT_TILES, NUM_THREADS, PARTIALS, Kernel, struct_type
+from ci_matrix.reductions.source import (
+    MAX_DIMS,
+    MAX_SPLIT_TILES,
+    NUM_THREADS,
+    PARTIALS,
+    DimStruct,
+    Kernel,
+    PlanStruct,
+    TilingStruct,
+)
 
 MAX_TILES = 2**31 - 1
 MAX_SPLITS = 2**16 - 1
@@ -202,14 +211,13 @@ class Plan:
             "reduced_rank": len(self.reduced),
             "kept_rank": len(self.kept),
             "prefetch": self.prefetch._replace(axes=tuple(map(_as_dim, self.prefetch.axes))),
-            "tiling": struct_type("Tiling")(**tiling),
+            "tiling": TilingStruct(**tiling),
             "tiles_across": _as_dim(Axis(self.tiles_across, 0)),
             "lead": _as_dim(self.lead),
             "dims": tuple(map(_as_dim, (*self.reduced, *self.kept))),
         }
-        plan_type = struct_type("Plan")
-        values = [fields[name] for name, _ in plan_type._fields_]
-        return bytes(plan_type(*values))
+        values = [fields[name] for name, _ in PlanStruct._fields_]
+        return bytes(PlanStruct(*values))
 
 
 def ceil_div(number: int, by: int) -> int:
@@ -240,7 +248,7 @@ def _as_dim(axis: Axis) -> Any:
     excess = 2**shift - size
     magic = 2**64 * excess // size + 1
     narrow_magic = 2**32 * excess // size + 1
-    return struct_type("Dim")(axis.size, axis.stride, axis.step, magic, narrow_magic, shift)
+    return DimStruct(axis.size, axis.stride, axis.step, magic, narrow_magic, shift)
 
 
 def division_magic(divisor: int) -> int:

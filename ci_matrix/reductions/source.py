@@ -124,12 +124,12 @@ def _inline(path: Path, seen: set[Path]) -> Iterable[str]:
 
 
 @functools.cache
-def struct_type(name: str) -> Any:
+def _struct_type(name: str) -> Any:
     """A struct of plain fields from the source, as a ctypes class."""
     body = re.findall(rf"struct {name} {{(.*?)\n}};", _headers(), re.DOTALL)[0]
     fields = []
     for kind, field, length in re.findall(r"^  (\w+) (\w+)(?:\[(\w+)\])?;", body, re.MULTILINE):
-        field_type: Any = _NUMBERS.get(kind) or struct_type(kind)
+        field_type: Any = _NUMBERS.get(kind) or _struct_type(kind)
         if length:
             field_type *= int(length) if length.isdecimal() else _constant(length)
         fields.append((field, field_type))
@@ -151,3 +151,8 @@ TILE_BYTES = _constant("tile_bytes")
 MAX_LISTED = _constant("max_listed")
 MAX_DIMS = _constant("max_dims")
 MAX_SPLIT_TILES = _constant("max_split_tiles")
+
+# These are made at once. Threads that each made their own would get classes that do not fit together.
+DimStruct = _struct_type("Dim")
+TilingStruct = _struct_type("Tiling")
+PlanStruct = _struct_type("Plan")

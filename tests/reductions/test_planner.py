@@ -1,6 +1,8 @@
 """Plans for views far larger than the CPU back end could run."""
 
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -150,3 +152,28 @@ def test_any_plan_keeps_within_its_kernels_limits(case, dtype, multiprocessors):
         assert chosen.tiling.used_bytes <= TILE_BYTES
         assert chosen.splits <= chosen.items
         assert chosen.items == 1 or chosen.tile_outputs * chosen.lanes <= NUM_THREADS
+
+
+FIRST_PLANS_IN_THREADS = """
+import sys, threading
+from concurrent.futures import ThreadPoolExecutor
+from ci_matrix.reductions.layout import SINGLE
+from ci_matrix.reductions.methods import choose_method
+from ci_matrix.reductions.plans import Plan
+
+start = threading.Barrier(8)
+
+def pack(_):
+    start.wait()
+    return Plan("rows", 1, (SINGLE,)).pack(choose_method("sum", "int8", 1), 1)
+
+sys.setswitchinterval(1e-6)
+with ThreadPoolExecutor(8) as pool:
+    assert len(set(pool.map(pack, range(8)))) == 1
+"""
+
+
+def test_a_programs_first_plans_may_come_from_several_threads():
+    for _ in range(3):
+        done = subprocess.run([sys.executable, "-c", FIRST_PLANS_IN_THREADS], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
