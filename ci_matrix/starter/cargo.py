@@ -17,7 +17,8 @@ def read(tree: Tree, folder: Path, platform: Platform) -> Recipe | None:
     manifest = tree.toml(folder / "Cargo.toml")
     script_name = strings(table_at(manifest, "package").get("build")) or ["build.rs"]
     script = re.sub(r"(?m)^\s*//.*", "", tree.text(joined(folder, script_name[0])) or "")
-    recipe = Recipe("cargo", folder, directory=None if folder == tree.root else tree.name(folder))
+    directory = None if folder == tree.root else tree.name(folder)
+    recipe = Recipe("cargo", folder, directory=directory)
     recipe.enables_cuda = bool(_USES_NVCC.search(script))
     has_sources = any(name.endswith(".cu") for name in tree.files(folder))
     recipe.compiles_cuda = recipe.enables_cuda and (has_sources or '.cu"' in script)
@@ -56,10 +57,17 @@ def _features(recipe: Recipe, features: dict[str, object], script: str) -> list[
     defaults = strings(features.get("default"))
     names = [name for name in features if re.fullmatch(r"\w[\w+-]*", name) and name != "default"]
     tested = re.findall(r'feature\s*=\s*"([\w+-]+)"', script)
-    tested += [name for name in names if f"CARGO_FEATURE_{name.upper().replace('-', '_')}" in script]
-    switches = sorted((rank, name) for name in names if (rank := switch_rank(name)))
-    chosen = [name for _, name in switches if name in ("cuda", "gpu") or name in tested][:1]
-    chosen = [name for name in chosen if name not in defaults]
+    for name in names:
+        variable = "CARGO_FEATURE_" + name.upper().replace("-", "_")
+        if variable in script:
+            tested.append(name)
+    ranked = []
+    for name in names:
+        rank = switch_rank(name)
+        if rank and (name in ("cuda", "gpu") or name in tested):
+            ranked.append((rank, name))
+    likeliest = sorted(ranked)[:1]
+    chosen = [name for _, name in likeliest if name not in defaults]
     if chosen:
         recipe.notes.add("guess", f"the feature {chosen[0]} turns CUDA on")
     # Some scripts refuse to run until one of several features is chosen.

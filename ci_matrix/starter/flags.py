@@ -68,7 +68,8 @@ def _replace_outdated_arch(recipe: Recipe, flags: str, arch: str) -> None:
 
     def demands(release: Release, os: str) -> Demands:
         own = own_demands(release, os)
-        return replace(own, archs=tuple(arch if name in outdated else name for name in own.archs))
+        archs = tuple(arch if name in outdated else name for name in own.archs)
+        return replace(own, archs=archs)
 
     recipe.demands = demands
 

@@ -69,11 +69,15 @@ def describe(recipe: Recipe, tree: Tree, calls: list[Call], platform: Platform) 
         name = _first_string(text)
         if name == "cuda":
             recipe.libraries |= set(re.findall(r"'(\w+)'", text)[1:])  # The first word is no module.
-            least = max(least, numbers("".join(re.findall(r"'>=? *([\d.]{1,9})'", text)[:1])))
+            minimums = re.findall(r"'>=? *([\d.]{1,9})'", text)
+            if minimums:
+                least = max(least, numbers(minimums[0]))
         elif name and not _is_dispensable(tree, recipe.folder, text):
             # A known one is always installed. An unknown one may be for another system, or a script here.
-            may_be_at_hand = is_conditional or function == "find_program"
-            (recipe.libraries if may_be_at_hand else recipe.required).add(name)
+            if is_conditional or function == "find_program":
+                recipe.libraries.add(name)
+            else:
+                recipe.required.add(name)
     recipe.headers = _demanded_headers(calls)
     recipe.libraries |= libraries_in(everything)
     archs = archs_in(everything)
@@ -122,11 +126,14 @@ def _cuda_options(tree: Tree, folder: Path) -> list[str]:
             ranked.append((rank, f"-D{name}=enabled"))
         elif rank and "'boolean'" in arguments:
             ranked.append((rank, f"-D{name}=true"))
-    return [option for _, option in sorted(ranked)[:1] if re.fullmatch(r"[\w=-]+", option)]
+    if not ranked:
+        return []
+    _, option = min(ranked)
+    return [option] if re.fullmatch(r"[\w=-]+", option) else []
 
 
 def _calls(text: str) -> list[Call]:
-    code = _TOKEN.sub(lambda token: "" if token[0][0] == "#" else token[0], text)
+    code = _TOKEN.sub(lambda token: "" if token[0].startswith("#") else token[0], text)
     # Flags are often kept in variables, so what is assigned outside every condition counts as a call.
     calls = [Call("=", text, False) for text in _TOP_LEVEL_LIST.findall(code)]
     opened: list[re.Match[str]] = []
@@ -136,8 +143,9 @@ def _calls(text: str) -> list[Call]:
         if token[0] == ")" and opened:
             opening = opened.pop()
             if len(opened) < 5:
+                name = opening[0].removesuffix("(")
                 arguments = code[opening.end() : token.start()]
-                calls.append(Call(opening[0][:-1], arguments, open_conditions > 0))
+                calls.append(Call(name, arguments, open_conditions > 0))
         elif token[0].endswith("("):
             opened.append(token)
     return calls

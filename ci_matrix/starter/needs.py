@@ -41,7 +41,8 @@ def components_for(recipe: Recipe, usage: Usage) -> list[str]:
     components |= {component_of(header) for header in usage.optional_headers} - {*_OFTEN_OPTIONAL}
     # A header may come from a submodule, so only what is linked or looked for is asked about.
     linked = recipe.libraries | recipe.required
-    for advice in sorted({advice for spelling in linked if (advice := advice_for(spelling))}):
+    all_advice = {advice_for(spelling) for spelling in linked}
+    for advice in sorted(filter(None, all_advice)):
         recipe.notes.add("unknown", f"how to get a library that it uses. {advice}", "needs")
     return sorted(name for name in components if name and name not in COMPILER_COMPONENTS)
 
@@ -66,7 +67,8 @@ def packages_for(recipe: Recipe, headers: set[str]) -> list[str]:
     required = [name for name in sorted(recipe.required) if name.lower() not in brought_by_pip]
     unknown = [name for name in required if not _is_provided(name, AT_HAND, recipe)]
     # The headers of a package that is already unknown would only repeat it.
-    unknown = unknown or [name for name in sorted(headers) if not _is_provided(name, _USUAL_HEADERS, recipe)]
+    if not unknown:
+        unknown = [name for name in sorted(headers) if not _is_provided(name, _USUAL_HEADERS, recipe)]
     if unknown:
         text = f"what provides {listed(unknown, most=8)}, which it needs. Add that to `packages` or `setup`"
         recipe.notes.add("unknown", text, "needs")
@@ -98,7 +100,8 @@ def comes_from_pip(name: str, requirements: Collection[str]) -> bool:
 def _is_provided(name: str, at_hand: re.Pattern[str], recipe: Recipe) -> bool:
     if comes_from_pip(name, recipe.from_pip):
         return True
-    is_packaged = any(not _spellings_of(name).isdisjoint(names) for names in _packages().values())
+    spellings = _spellings_of(name)
+    is_packaged = any(not spellings.isdisjoint(names) for names in _packages().values())
     return bool(is_packaged or at_hand.fullmatch(name.lower()) or component_of(name))
 
 

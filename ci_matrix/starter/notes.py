@@ -26,8 +26,9 @@ class Note:
 class Notes(list[Note]):
     def add(self, kind: Kind, text: str, topic: Topic = "steps") -> None:
         """A note quotes the project's files, so it is cut down to one printable line."""
-        printable = "".join(letter if letter.isprintable() else " " for letter in text[:_LONGEST])
-        note = Note(kind, " ".join(printable.split()), topic)
+        letters = (letter if letter.isprintable() else " " for letter in text[:_LONGEST])
+        words = "".join(letters).split()
+        note = Note(kind, " ".join(words), topic)
         if note not in self:
             self.append(note)
 

@@ -75,7 +75,9 @@ def _read_with(platform: Platform, catalog: Catalog, root: Path, start: Path) ->
         proposal.linux = [release.series for release in linux]
         proposal.windows = [release.series for release in windows]
         if recipe.torch is not None:
-            proposal.torch = {each.series: version for each in linux if (version := limits.torch_for(each))}
+            for release in linux:
+                if version := limits.torch_for(release):
+                    proposal.torch[release.series] = version
             recipe.notes.add("guess", "for each CUDA, a recent PyTorch that was built with it", "needs")
         # Tests are also started while they are built, to list their cases.
         links_driver = not recipe.libraries.isdisjoint(["cuda", "CUDA::cuda_driver"])
@@ -87,7 +89,8 @@ def _read_with(platform: Platform, catalog: Catalog, root: Path, start: Path) ->
     else:
         # The demonstration also runs on Windows and on old releases, where a project's own build may fail.
         proposal.recipe = Recipe(recipe.system, recipe.folder)
-        proposal.linux, proposal.windows = [*_DEMONSTRATION, releases.NEWEST], _DEMONSTRATION
+        proposal.linux = [*_DEMONSTRATION, releases.NEWEST]
+        proposal.windows = _DEMONSTRATION
     notes = [*opening, *proposal.recipe.notes, *tree.skipped]
     proposal.notes = sorted(notes, key=lambda note: KINDS.index(note.kind))
     return proposal
@@ -99,8 +102,9 @@ def _system_headers(tree: Tree, proposal: Proposal, usage: Usage) -> set[str]:
     if not recipe.sources or recipe.downloads_code or proposal.has_submodules:
         return recipe.headers
     # The repository may hold a header in a folder of other people's code, or a template that becomes one.
-    names = (name for _, _, each in os.walk(tree.root) for name in each)
-    supplied = {name.removesuffix(".in").removesuffix(".cmake") for name in names}
+    supplied: set[str] = set()
+    for _, _, names in os.walk(tree.root):
+        supplied.update(name.removesuffix(".in").removesuffix(".cmake") for name in names)
     supplied |= set(map(posixpath.basename, recipe.generated))
     return {header for header in usage.headers if posixpath.basename(header) not in supplied}
 
@@ -115,7 +119,8 @@ def _has_cuda(tree: Tree, recipe: Recipe, usage: Usage) -> bool:
 
 
 def _what_was_found(tree: Tree, proposal: Proposal, release: Release) -> Notes:
-    recipe, notes = proposal.recipe, Notes()
+    recipe = proposal.recipe
+    notes = Notes()
     place = "the root" if recipe.folder == tree.root else tree.name(recipe.folder)
     if not proposal.has_cuda:
         notes.add("found", f"no CUDA code in {place}, so these builds are a demonstration on bundled kernels")
@@ -148,7 +153,8 @@ def _note_what_is_left_out(tree: Tree, recipe: Recipe, usage: Usage) -> None:
         text = f"what the submodules {listed(empty)} need, as they are empty here. CI checks them out"
         recipe.notes.add("unknown", f"{text}; before `ci-matrix run`, run `git submodule update --init`")
     in_submodules = tuple(f"{name}/" for name in submodules)
-    if absent := sorted(name for name in recipe.missing_folders if not f"{name}/".startswith(in_submodules)):
+    absent = sorted(name for name in recipe.missing_folders if not f"{name}/".startswith(in_submodules))
+    if absent:
         recipe.notes.add("unknown", f"what {listed(absent)} would add: there is no CMakeLists.txt")
     own = [name for name in tree.files(recipe.folder) if name.endswith(".cu")]
     unbuilt = [name for name in own if recipe.folder / name not in usage.read]

@@ -121,7 +121,8 @@ def _describe_script(recipe: Recipe, script: str) -> None:
     adapts = re.search(r"(?im)cuda_?version|bare_metal|--version|^-V$", script)
 
     def demands(release: Release, os: str) -> Demands:
-        return Demands(archs=tuple(arch for arch in named if arch in release.archs or not adapts), std=std)
+        archs = tuple(arch for arch in named if arch in release.archs or not adapts)
+        return Demands(archs=archs, std=std)
 
     recipe.demands = demands
 
@@ -204,7 +205,8 @@ def _python(requirement: object, script: str) -> str:
 def _install_imports(recipe: Recipe, script: str) -> None:
     """With no pyproject.toml, nothing declares what setup.py imports."""
     modules = {line.partition(".")[0] for line in script.split("\n")}
-    if needs := [package for module, package in _BUILD_TOOLS.items() if module in modules]:
+    needs = [package for module, package in _BUILD_TOOLS.items() if module in modules]
+    if needs:
         recipe.steps = [f"python -m pip install {' '.join(needs)}"]
         recipe.notes.add("guess", f"setup.py needs {', '.join(needs)}")
 
@@ -214,20 +216,21 @@ def _extras_of_setup(tree: Tree, folder: Path) -> dict[str, Any]:
     for node in ast.walk(_parse(tree, folder / "setup.py")):
         if isinstance(node, ast.keyword) and node.arg == "extras_require":
             with contextlib.suppress(ValueError, TypeError, RecursionError):
-                return {str(name): needs for name, needs in dict(ast.literal_eval(node.value)).items()}
+                extras = dict(ast.literal_eval(node.value))
+                return {str(name): needs for name, needs in extras.items()}
     return {}
 
 
 def _test_folder(tree: Tree, top: Path) -> Path | None:
     """The one nearest to the top. Not one within a package, whose unbuilt source its tests would import."""
     found = (_TEST_FILE.fullmatch(name) for name in tree.files(top))
-    folders = sorted(
-        {top / each[1] for each in found if each}, key=lambda folder: (len(folder.parts), folder)
-    )
-    for folder in folders:
+    folders = {top / each[1] for each in found if each}
+    nearest_first = sorted(folders, key=lambda folder: (len(folder.parts), folder))
+    for folder in nearest_first:
         between = folder.parents[: folder.parents.index(top)]
         is_in_package = folder.parent != top and tree.holds(folder.parent / "__init__.py")
-        is_another_projects = any(tree.holds(each / sign) for each in between for sign in _SIGNS_OF_PROJECT)
+        signs = (each / sign for each in between for sign in _SIGNS_OF_PROJECT)
+        is_another_projects = any(map(tree.holds, signs))
         if not (is_in_package or is_another_projects):
             return folder
     return None
@@ -237,7 +240,11 @@ def _needs_of_tests(tree: Tree, folder: Path, pyproject: dict[str, Any]) -> list
     groups = _extras_of_setup(tree, folder)
     groups |= table_at(pyproject, "dependency-groups")
     groups |= table_at(pyproject, "project", "optional-dependencies")
-    if needs := [need for name in groups if name.startswith("test") for need in strings(groups[name])]:
+    needs = []
+    for name, group in groups.items():
+        if name.startswith("test"):
+            needs += strings(group)
+    if needs:
         return needs
     # A group such as `dev` also holds linters, but pytest's settings may depend on its plugins.
     return [need for group in groups.values() for need in strings(group) if need.startswith("pytest")]
@@ -253,7 +260,8 @@ def _add_tests(recipe: Recipe, tree: Tree, pyproject: dict[str, Any]) -> None:
     install = shlex.join(dict.fromkeys(["python", "-m", "pip", "install", "pytest", *needs]))
     recipe.gpu_tests = [install, f"ci-matrix job pytest {shlex.quote(folder)}"]
     markers = strings(table_at(pyproject, "tool", "pytest", "ini_options").get("markers"))
-    for_gpu = [found[0] for marker in markers if (found := re.match(r"(?i)\w*(gpu|cuda)\w*", marker))]
+    matches = (re.match(r"(?i)\w*(gpu|cuda)\w*", marker) for marker in markers)
+    for_gpu = [found[0] for found in matches if found]
     if for_gpu:
         selection = shlex.quote(" and ".join(f"not {marker}" for marker in for_gpu))
         recipe.cpu_tests = [recipe.gpu_tests[0], f"{recipe.gpu_tests[1]} -m {selection}"]

@@ -52,14 +52,16 @@ class Limits:
     def torch_for(self, release: Release, os: str = "linux") -> str | None:
         """The newest PyTorch that was built for the release, if possible with the project's C++ standard."""
         std = self.recipe.demands(release, os).std or 17
-        fitting = [
-            torch
-            for torch in self.catalog.torch_releases
-            if torch.certain
-            and torch.version in (self.recipe.torch or SpecifierSet())
-            and self.recipe.python in torch.pythons_on(os)
-            and any(build.cuda == release.series for build in torch.builds_on(os, "x64"))
-        ]
+        allowed = self.recipe.torch or SpecifierSet()
+        fitting = []
+        for torch in self.catalog.torch_releases:
+            if not torch.certain or torch.version not in allowed:
+                continue
+            if self.recipe.python not in torch.pythons_on(os):
+                continue
+            builds = torch.builds_on(os, "x64")
+            if any(build.cuda == release.series for build in builds):
+                fitting.append(torch)
         preferred = [torch for torch in fitting if (torch.std or 17) <= std] or fitting
         return preferred[-1].version if preferred else None
 
@@ -67,7 +69,8 @@ class Limits:
         demands = self.recipe.demands(release, os)
         if demands.std and demands.std not in release.standards:
             return f"it lacks C++{demands.std}"
-        if lacking := [arch for arch in demands.archs if arch not in release.archs]:
+        lacking = [arch for arch in demands.archs if arch not in release.archs]
+        if lacking:
             return f"it cannot compile for sm_{lacking[0]}, which the project names"
         if self.recipe.uses_native_flag and release.number < _FIRST_WITH_NATIVE:
             return "it lacks -arch=native"
@@ -86,8 +89,9 @@ class Limits:
         return errors[0] if errors else None
 
     def _missing_library(self, release: Release, os: str) -> str | None:
-        if absent := [name for name in self.components if not Components(release, os).exists(name)]:
-            return f"it has no {absent[0]}"
+        for name in self.components:
+            if not Components(release, os).exists(name):
+                return f"it has no {name}"
         if _links_nvtoolsext(self.recipe) and release.number >= _FIRST_WITHOUT_NVTOOLSEXT[os]:
             return "it lacks the library nvToolsExt, which the project links. The headers in nvtx3/ need none"
         if self.recipe.torch is not None and not self.torch_for(release, os):
@@ -104,22 +108,29 @@ def _links_nvtoolsext(recipe: Recipe) -> bool:
 def documented_minimum(tree: Tree, recipe: Recipe) -> tuple[int, ...]:
     """From words such as "CUDA 11.4 or later". Of several, the newer ones are taken to be a feature's."""
     names = ("README.md", "README.rst", "README.txt", "README")
-    text = "\n".join(tree.text(recipe.folder / name) or "" for name in names)
+    texts = [tree.text(recipe.folder / name) or "" for name in names]
+    text = "\n".join(texts)
     words = " ".join(text.split())  # A sentence may be wrapped, or hold a space that does not break.
-    stated = [(*numbers(first or second), 0)[:2] for first, second in _README_MINIMUM.findall(words)]
+    stated = []
+    for first, second in _README_MINIMUM.findall(words):
+        padded = (*numbers(first or second), 0)
+        stated.append(padded[:2])
     return min(stated, default=())
 
 
 def linux_releases(limits: Limits) -> list[Release]:
     """The oldest that the project states, a CUDA 12 and a CUDA 13, each if the project allows one."""
-    catalog, notes = limits.catalog, limits.recipe.notes
+    catalog = limits.catalog
+    notes = limits.recipe.notes
     chosen = [_oldest(limits)]
     for usual in map(catalog.release, (_USUAL_12, NEWEST)):
         major = [release for release in catalog.series if release.number[0] == usual.number[0]]
         later = [release for release in major if release.number >= usual.number]
         earlier = [release for release in reversed(major) if release.number < usual.number]
-        chosen.append(next((each for each in (*later, *earlier) if not limits.objection(each)), None))
-        if not chosen[-1] or chosen[-1].series != usual.series:
+        possible = (each for each in (*later, *earlier) if not limits.objection(each))
+        nearest = next(possible, None)
+        chosen.append(nearest)
+        if not nearest or nearest.series != usual.series:
             notes.add("found", f"no CUDA {usual.series}: {limits.objection(usual)}", "cuda")
     allowed = {release.series: release for release in chosen if release}
     if not allowed:
@@ -133,7 +144,8 @@ def linux_releases(limits: Limits) -> list[Release]:
 
 
 def _oldest(limits: Limits) -> Release | None:
-    catalog, notes = limits.catalog, limits.recipe.notes
+    catalog = limits.catalog
+    notes = limits.recipe.notes
     if limits.stated_objection(catalog.series[0]):
         oldest = next((release for release in catalog.series if not limits.objection(release)), None)
         if oldest:
@@ -170,12 +182,11 @@ def windows_releases(tree: Tree, limits: Limits, linux: list[Release], packages:
     if recipe.torch is not None:  # One table names the PyTorch for both systems.
         allowed = [each for each in allowed if limits.torch_for(each, "windows") == limits.torch_for(each)]
     if not allowed:
-        recipe.notes.add(
-            "found",
-            f"no Windows: {limits.objection(linux[-1], 'windows') or 'PyTorch lacks a build'}",
-            "windows",
-        )
-    elif with_cuda := [name for name, text in on_windows.items() if "cuda" in text.lower()]:
+        objection = limits.objection(linux[-1], "windows") or "PyTorch lacks a build"
+        recipe.notes.add("found", f"no Windows: {objection}", "windows")
+        return []
+    with_cuda = [name for name, text in on_windows.items() if "cuda" in text.lower()]
+    if with_cuda:
         recipe.notes.add("found", f"it builds on Windows, in {with_cuda[0]}", "windows")
     else:
         sign = next(iter(on_windows), "a build file")
@@ -189,8 +200,13 @@ def _windows_workflows(tree: Tree) -> dict[str, str]:
     """The project's own that name a Windows runner, with their text."""
     paths = sorted((tree.root / ".github" / "workflows").glob("*.y*ml"))
     own = [path for path in paths if not path.name.startswith("generated-")]
-    texts = {tree.name(path): re.sub(r"(?m)^\s*#.*", "", tree.text(path) or "") for path in own}
-    return {name: text for name, text in texts.items() if re.search(r"windows-(20|latest)", text)}
+    workflows = {}
+    for path in own:
+        text = tree.text(path) or ""
+        code = re.sub(r"(?m)^\s*#.*", "", text)
+        if re.search(r"windows-(20|latest)", code):
+            workflows[tree.name(path)] = code
+    return workflows
 
 
 def gpu_for(limits: Limits, release: Release) -> str:

@@ -116,7 +116,8 @@ def usage_of(tree: Tree, folder: Path, compiled: list[Path]) -> Usage:
             elsewhere = (folder / name for name in alike if f"/{name}".endswith(f"/{header}"))
             found = beside if tree.has_file(beside) else next(elsewhere, None)
             if found is None:
-                (usage.headers if needed else usage.optional_headers).add(header)
+                missing = usage.headers if needed else usage.optional_headers
+                missing.add(header)
             elif found not in seen or (needed and not seen[found]):
                 seen[found] = needed
                 pending.append((found, needed))
@@ -132,8 +133,11 @@ def is_included_anywhere(tree: Tree, usage: Usage, prefixes: tuple[str, ...]) ->
         unread = [path for path in find_sources([tree.root]) if path not in usage.read]
     except InputError:
         return False
-    headers = (header for path in unread for header, _ in _includes(_code(tree, path)))
-    return any(header.startswith(prefixes) for header in headers)
+    for path in unread:
+        includes = _includes(_code(tree, path))
+        if any(header.startswith(prefixes) for header, _ in includes):
+            return True
+    return False
 
 
 def _features_in(code: str) -> Iterator[Feature]:

@@ -56,7 +56,9 @@ class Tree:
         return sorted(name.replace(os.sep, "/") for name in names)
 
     def name(self, path: Path) -> str:
-        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+        if path.is_relative_to(self.root):
+            path = path.relative_to(self.root)
+        return path.as_posix()
 
     def holds(self, path: Path) -> bool:
         """Whether the path is in the repository, and so will be on a runner too."""
@@ -75,7 +77,8 @@ class Tree:
     def text(self, path: Path) -> str | None:
         """None for a file that is absent, or that was skipped."""
         if path not in self._texts:
-            self._texts[path] = self._read(path) if self.holds(path) and self.is_readable(path) else None
+            can_read = self.holds(path) and self.is_readable(path)
+            self._texts[path] = self._read(path) if can_read else None
         return self._texts[path]
 
     def toml(self, path: Path) -> dict[str, Any]:
@@ -125,4 +128,5 @@ def table_at(document: object, *keys: str) -> dict[str, Any]:
 
 def strings(value: object) -> list[str]:
     """A document's string, or the strings in its list."""
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if isinstance(item, str)]

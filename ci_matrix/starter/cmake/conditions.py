@@ -64,13 +64,22 @@ class Condition:
         while joiner := self._take("AND", "OR"):
             sides = (result, self._operand())
             deciding = joiner == "OR"
-            result = deciding if deciding in sides else None if None in sides else not deciding
+            if deciding in sides:
+                result = deciding
+            elif None in sides:
+                result = None
+            else:
+                result = not deciding
         return result
 
     def _take(self, *keywords: str) -> str | None:
-        if self._pending and self._pending[-1].kind == "plain" and self._pending[-1].text in keywords:
-            return self._pending.pop().text
-        return None
+        if not self._pending:
+            return None
+        word = self._pending[-1]
+        if word.kind != "plain" or word.text not in keywords:
+            return None
+        self._pending.pop()
+        return word.text
 
     def _operand(self) -> Truth:
         if self._take("NOT"):
@@ -113,23 +122,33 @@ class Condition:
         if comparison == "MATCHES":
             return self._matches(left, right)
         if comparison.startswith("VERSION_"):
-            return bool(_ORDERS[comparison.removeprefix("VERSION_")](version_key(left), version_key(right)))
+            order = _ORDERS[comparison.removeprefix("VERSION_")]
+            return bool(order(version_key(left), version_key(right)))
         if comparison.startswith("STR"):
-            return bool(_ORDERS[comparison.removeprefix("STR")](left, right))
+            order = _ORDERS[comparison.removeprefix("STR")]
+            return bool(order(left, right))
         if comparison not in _ORDERS:
             return None
-        first, second = _NUMBER.match(left), _NUMBER.match(right)
-        return bool(first and second and _ORDERS[comparison](float(first[0]), float(second[0])))
+        first = _NUMBER.match(left)
+        second = _NUMBER.match(right)
+        if not first or not second:
+            return False
+        order = _ORDERS[comparison]
+        return bool(order(float(first[0]), float(second[0])))
 
     def _matches(self, text: str, pattern: str) -> Truth:
         compiled = compile_pattern(pattern)
         if compiled is None:
             return None
         found = compiled.search(text)
-        for index, group in enumerate([found.group(0), *found.groups()] if found else []):
+        if not found:
+            return False
+        groups = [found.group(0), *found.groups()]
+        for index, group in enumerate(groups):
             self._variables.set(f"CMAKE_MATCH_{index}", group or "")
-        return bool(found)
+        return True
 
 
 def version_key(text: str) -> tuple[int, ...]:
-    return (*numbers(text[:100]), 0, 0, 0, 0)[:4]
+    padded = (*numbers(text[:100]), 0, 0, 0, 0)
+    return padded[:4]

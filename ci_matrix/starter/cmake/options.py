@@ -35,11 +35,16 @@ class Search:
     """Tries options on top of `given`, which are those of a preset or of a Python build back end."""
 
     def __init__(self, files: CMakeFiles, platform: Platform, given: dict[str, str]) -> None:
-        self._files, self._given = files, given
-        self._release, self._arch = platform.release, platform.arch
+        self._files = files
+        self._given = given
+        self._release = platform.release
+        self._arch = platform.arch
 
     def trace(self, options: dict[str, str], release: Release, os: str = "linux") -> Trace:
-        known = {name: UNKNOWN if value == "$CUDAARCHS" else value for name, value in options.items()}
+        known = dict(options)
+        for name, value in options.items():
+            if value == "$CUDAARCHS":
+                known[name] = UNKNOWN
         return self._files.trace(self._given | known, release, os)
 
     def best(self) -> Configuration:
@@ -137,8 +142,8 @@ class Search:
         """For a project that has an option of its own, or that pastes CMake's list into a flag."""
         if self._has_usable_archs(current.trace):
             return current
-        names = [name for name in current.trace.choices if _is_option(name) and _NAMES_AN_ARCH.search(name)]
-        names += [name for name in current.trace.switches if _is_option(name) and _NAMES_AN_ARCH.search(name)]
+        settings = [*current.trace.choices, *current.trace.switches]
+        names = [name for name in settings if _is_option(name) and _NAMES_AN_ARCH.search(name)]
         nvcc_name = f"sm_{self._arch}"
         spellings = (self._arch, nvcc_name, torch_archs(parse_archs([nvcc_name])))
         for name in [*names[:_MOST_CANDIDATES], "CMAKE_CUDA_ARCHITECTURES"]:
@@ -180,7 +185,9 @@ def _has_cuda(trace: Trace) -> bool:
 def _asks_for_more(tried: Configuration, before: Stop) -> bool:
     """Whether the new error is about another CUDA setting, and not a refusal of the value that was tried."""
     stop = tried.trace.stop
-    return bool(stop and stop != before and any(switch_rank(name) for name in stop.unset))
+    if not stop or stop == before:
+        return False
+    return any(switch_rank(name) for name in stop.unset)
 
 
 def _answers(stop: Stop, arch: str) -> Iterator[tuple[str, str]]:
@@ -218,7 +225,8 @@ def _switches_like(pattern: re.Pattern[str], trace: Trace) -> list[str]:
 
 def _switches_for(archs: set[str], switches: dict[str, None]) -> list[str]:
     names = [name for name in switches if _is_option(name) and _NUMBERED_ARCH.search(name)]
-    return [name for name in names if name.endswith(tuple(archs))][:_MOST_CANDIDATES]
+    fitting = [name for name in names if name.endswith(tuple(archs))]
+    return fitting[:_MOST_CANDIDATES]
 
 
 def _is_option(name: str) -> bool:

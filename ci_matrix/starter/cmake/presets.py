@@ -54,7 +54,8 @@ def _inherited(name: str, written: dict[str, dict[str, Any]], heirs: tuple[str, 
         raise ValueError(f"the preset {name!r} is missing, or inherits from itself")
     merged: dict[str, Any] = {}
     # The first parent wins over later ones.
-    parents = [_inherited(each, written, (*heirs, name)) for each in strings(written[name].get("inherits"))]
+    parent_names = strings(written[name].get("inherits"))
+    parents = [_inherited(parent, written, (*heirs, name)) for parent in parent_names]
     for entry in (*reversed(parents), written[name]):
         variables = table_at(merged, "cacheVariables") | table_at(entry, "cacheVariables")
         merged |= {**entry, "cacheVariables": variables}

@@ -99,16 +99,19 @@ def _choose_preset(files: CMakeFiles, platform: Platform) -> tuple[Preset | None
     """The first preset that compiles CUDA as it stands; else the first that can be made to; else none."""
     plain = Search(files, platform, {"CMAKE_BUILD_TYPE": "Release"})
     without_preset = plain.best()
-    tries = []
+    best: tuple[Preset | None, Search, Configuration] = (None, plain, without_preset)
+    fewest_options = None
     for preset in read_presets(files.tree, files.folder)[:_MOST_PRESETS]:
         search = Search(files, platform, {"CMAKE_BUILD_TYPE": "Release", **preset.variables})
         chosen = search.best()
         is_no_worse = chosen.trace.enables_cuda and not chosen.trace.stop and not without_preset.works
-        if chosen.works or is_no_worse:
-            tries.append((preset, search, chosen))
-    if tries:
-        return min(tries, key=lambda each: sum(not name.startswith("CMAKE_") for name in each[2].options))
-    return None, plain, without_preset
+        if not (chosen.works or is_no_worse):
+            continue
+        own_options = sum(not name.startswith("CMAKE_") for name in chosen.options)
+        if fewest_options is None or own_options < fewest_options:
+            best = (preset, search, chosen)
+            fewest_options = own_options
+    return best
 
 
 def _with_tests(recipe: Recipe, search: Search, chosen: Configuration) -> Configuration:
@@ -167,7 +170,7 @@ def _add_steps(recipe: Recipe, tree: Tree, preset: Preset | None, chosen: Config
     if () < chosen.trace.least_cmake < (3, 5):
         options["CMAKE_POLICY_VERSION_MINIMUM"] = "3.5"  # CMake 4 refuses such a project otherwise.
     words += ["-B", BUILD_FOLDER, "--fresh"]
-    words += [
-        f'-D{name}="{value}"' if "$" in value else f"-D{name}={value}" for name, value in options.items()
-    ]
+    for name, value in options.items():
+        quoted = f'"{value}"' if "$" in value else value
+        words.append(f"-D{name}={quoted}")
     recipe.steps += [" ".join(words), f"cmake --build {BUILD_FOLDER} --config Release"]

@@ -54,7 +54,8 @@ class CMakeFiles:
     """One project's files. Each is parsed once, however many configures are followed."""
 
     def __init__(self, tree: Tree, folder: Path) -> None:
-        self.tree, self.folder = tree, folder
+        self.tree = tree
+        self.folder = folder
         self._parsed: dict[Path, list[Command]] = {}
         self._cut_short: Trace | None = None
 
@@ -76,7 +77,8 @@ class CMakeFiles:
 
 class _Configure:
     def __init__(self, files: CMakeFiles, definitions: Mapping[str, str], release: Release, os: str) -> None:
-        self._files, self._tree = files, files.tree
+        self._files = files
+        self._tree = files.tree
         compiler = "GNU" if os == "linux" else "MSVC"
         cache = {
             **_SYSTEMS[os],
@@ -138,7 +140,8 @@ class _Configure:
             # A command with too few arguments, or with unknown text where a number belongs, is passed over.
             with contextlib.suppress(IndexError, ValueError):
                 self._run_one(command)
-            refusal, self._project.refusal = self._project.refusal, None
+            refusal = self._project.refusal
+            self._project.refusal = None
             if refusal and self._variables.is_certain and not self._may_have_left:
                 place = f"{self._tree.name(self._open_files[-1])}:{command.line}"
                 self._trace.stop = Stop(place, refusal, tuple(reversed(self._unset_in_conditions)))
@@ -163,7 +166,8 @@ class _Configure:
         elif name in values.COMMANDS:
             values.COMMANDS[name](self._variables, words)
             if name == "set" and "CACHE" in words:
-                (self._trace.switches if "BOOL" in words else self._trace.choices)[words[0]] = None
+                settings = self._trace.switches if "BOOL" in words else self._trace.choices
+                settings[words[0]] = None
         elif not _WITHOUT_EFFECT.fullmatch(name):
             self._project.other(words)
 
@@ -217,8 +221,13 @@ class _Configure:
         if words[:1] == ["RANGE"]:
             if UNKNOWN in "".join(words):
                 return [UNKNOWN]
-            start, stop, step = [0, *map(int, words[1:]), 1][len(words) > 2 :][:3]
-            return [str(number) for number in range(start, stop + 1, step)[:_MOST_TURNS]]
+            bounds = [int(word) for word in words[1:]]
+            if len(bounds) == 1:
+                bounds.insert(0, 0)
+            start, stop = bounds[:2]
+            step = bounds[2] if len(bounds) > 2 else 1
+            turns = range(start, stop + 1, step)
+            return [str(number) for number in turns[:_MOST_TURNS]]
         if words[:1] != ["IN"]:
             return words
         items: list[str] = []
@@ -290,10 +299,14 @@ class _Configure:
         if name == "CTest":
             self._variables.set_cached("BUILD_TESTING", "ON")
             self._project.enable_testing([])
-        folders = [joined(self._here(), folder) for folder in self._variables.items("CMAKE_MODULE_PATH")]
-        paths = [*(joined(folder, f"{name}.cmake") for folder in folders), joined(self._here(), name)]
-        if path := next((path for path in paths if self._tree.has_file(path)), None):
-            self._run_file(path)
+        here = self._here()
+        folders = [joined(here, folder) for folder in self._variables.items("CMAKE_MODULE_PATH")]
+        paths = [joined(folder, f"{name}.cmake") for folder in folders]
+        paths.append(joined(here, name))
+        for path in paths:
+            if self._tree.has_file(path):
+                self._run_file(path)
+                return
 
     def _include_guard(self, command: Command) -> None:
         self._guarded.add(self._open_files[-1])
@@ -349,7 +362,10 @@ class _Configure:
         path = joined(self._here(), name)
         if not path.is_relative_to(self._tree.root):
             return None
-        return question(path) or (None if self._tree.holds(self._tree.root / ".gitmodules") else False)
+        if question(path):
+            return True
+        has_submodules = self._tree.holds(self._tree.root / ".gitmodules")
+        return None if has_submodules else False
 
 
 def _substituted(command: Command, given: Mapping[str, str]) -> Command:

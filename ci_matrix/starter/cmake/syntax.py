@@ -48,7 +48,11 @@ def parse(text: str) -> list[Command]:
         elif command.name in ("elseif", "else") and blocks:
             blocks[-1].alternatives.append(command)
         else:
-            body = [blocks[-1], *blocks[-1].alternatives[-1:]][-1].body if blocks else top
+            body = top
+            if blocks:
+                block = blocks[-1]
+                branch = block.alternatives[-1] if block.alternatives else block
+                body = branch.body
             body.append(command)
             if command.name in _BLOCKS:
                 blocks.append(command)

@@ -44,7 +44,9 @@ def _tests_by_folder(trace: Trace) -> dict[str, list[CTest]]:
     groups: dict[str, list[CTest]] = {}
     for folder in sorted(trace.testing_folders):
         # A folder's name goes into a step, where ${{ }} has a meaning.
-        if "$" not in folder and UNKNOWN not in folder and not any(_is_in(folder, top) for top in groups):
+        if "$" in folder or UNKNOWN in folder:
+            continue
+        if not any(_is_in(folder, top) for top in groups):
             groups[folder] = [test for test in trace.tests if _is_in(test.folder, folder)]
     with_tests = {folder: tests for folder, tests in groups.items() if tests}
     has_unread_parts = bool(trace.downloads or trace.missing_folders or trace.is_cut_short)
@@ -57,7 +59,8 @@ def _is_in(folder: str, top: str) -> bool:
 
 def _cpu_selection(tests: list[CTest], trace: Trace, notes: Notes) -> list[str]:
     """ctest's options for the tests that need no GPU. There are none if no such test is known."""
-    if for_cpu := [label for label in _labels(tests) if _CPU_LABEL.fullmatch(label)]:
+    for_cpu = [label for label in _labels(tests) if _CPU_LABEL.fullmatch(label)]
+    if for_cpu:
         notes.add("guess", f"the tests labelled {listed(for_cpu)} need no GPU", "tests")
         return ["--label-regex", "|".join(for_cpu)]
     if for_gpu := _gpu_labels(tests):
@@ -74,7 +77,8 @@ def _cpu_selection(tests: list[CTest], trace: Trace, notes: Notes) -> list[str]:
 
 
 def _labels(tests: list[CTest]) -> list[str]:
-    return sorted({label for test in tests for label in test.labels if re.fullmatch(r"[\w-]+", label)})
+    labels = {label for test in tests for label in test.labels}
+    return sorted(label for label in labels if re.fullmatch(r"[\w-]+", label))
 
 
 def _gpu_labels(tests: list[CTest]) -> list[str]:

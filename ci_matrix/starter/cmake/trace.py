@@ -95,7 +95,10 @@ class ProjectCommands:
     """The commands that add to the trace. Each takes its expanded arguments."""
 
     def __init__(self, tree: Tree, variables: Variables, release: Release, trace: Trace) -> None:
-        self._tree, self._variables, self._release, self._trace = tree, variables, release, trace
+        self._tree = tree
+        self._variables = variables
+        self._release = release
+        self._trace = trace
         self._tests_by_name: dict[str, CTest] = {}
         self._archs_of: dict[str, list[str]] = {}
         self.refusal: str | None = None  # set by a command that would fail
@@ -199,7 +202,8 @@ class ProjectCommands:
 
     def _dependent_option(self, words: list[str]) -> None:
         needs = [need.split() for need in words[3].split(";")]
-        is_off = any(len(need) == 1 and is_true(self._value(need[0])) is False for need in needs)
+        names = [need[0] for need in needs if len(need) == 1]
+        is_off = any(is_true(self._value(name)) is False for name in names)
         if is_off:
             self._variables.set(words[0], words[4])
         else:
@@ -210,7 +214,12 @@ class ProjectCommands:
         is_toolkit = name in ("CUDA", "CUDAToolkit")
         is_required = "REQUIRED" in words
         is_absent = is_true(self._value(f"CMAKE_DISABLE_FIND_PACKAGE_{name}"))
-        found = "TRUE" if is_toolkit or is_required else "FALSE" if is_absent else UNKNOWN
+        if is_toolkit or is_required:
+            found = "TRUE"
+        elif is_absent:
+            found = "FALSE"
+        else:
+            found = UNKNOWN
         for spelling in (name, name.upper()):
             self._variables.set(f"{spelling}_FOUND", found)
         if is_toolkit:
@@ -243,13 +252,14 @@ class ProjectCommands:
         wanted = re.fullmatch(r"([\d.]+?)(?:\.\.\.(<?)([\d.]+))?", words[0]) if words else None
         if not wanted:
             return
-        have, least = version_key(series)[:2], version_key(wanted[1])[:2]
-        most = least if "EXACT" in words else version_key(wanted[3] or "999")[:2]
-        if have < least or have > most or (wanted[2] and have == most):
+        first, excludes_last, last = wanted.groups()
+        have = version_key(series)[:2]
+        least = version_key(first)[:2]
+        most = least if "EXACT" in words else version_key(last or "999")[:2]
+        if have < least or have > most or (excludes_last and have == most):
             self._variables.set(f"{name}_FOUND", "FALSE")
-            self.refusal = (
-                f"it needs CUDA {words[0]}" if "REQUIRED" in words or "QUIET" not in words else None
-            )
+            is_needed = "REQUIRED" in words or "QUIET" not in words
+            self.refusal = f"it needs CUDA {words[0]}" if is_needed else None
 
     def _find_library(self, words: list[str]) -> None:
         self._variables.set_cached(words[0], UNKNOWN)
@@ -258,8 +268,10 @@ class ProjectCommands:
     def _pkg_config(self, words: list[str]) -> None:
         self._variables.unknown_prefixes += (f"{words[0].upper()}_",)
         if "REQUIRED" in words and self._variables.is_certain:
-            modules = (re.split(r"[<>=]", word)[0] for word in words[1:] if not word.isupper())
-            self._trace.required.update(modules)
+            for word in words[1:]:
+                if not word.isupper():
+                    module = re.split(r"[<>=]", word)[0]
+                    self._trace.required.add(module)
 
     def _message(self, words: list[str]) -> None:
         if words[0] in ("FATAL_ERROR", "SEND_ERROR"):
@@ -289,7 +301,8 @@ class ProjectCommands:
             if not pattern.is_relative_to(root) or UNKNOWN in str(pattern):
                 found.append(UNKNOWN + pattern.suffix if pattern.suffix in _HEADERS else UNKNOWN)
             elif mode == "GLOB":
-                found += (f"{root}/{each}" for each in self._tree.glob(root, self._tree.name(pattern)))
+                matches = self._tree.glob(root, self._tree.name(pattern))
+                found += (f"{root}/{each}" for each in matches)
             else:
                 names = self._tree.files(pattern.parent)
                 if pattern.parent == root:
@@ -297,8 +310,12 @@ class ProjectCommands:
                 found += (
                     f"{pattern.parent}/{each}" for each in names if fnmatch(f"/{each}", f"*/{pattern.name}")
                 )
-        paths = (os.path.relpath(path, base) if base and path != UNKNOWN else path for path in found)
-        self._variables.set(name, ";".join(paths).replace(os.sep, "/"))
+        paths = []
+        for path in found:
+            is_relative = base and path != UNKNOWN
+            paths.append(os.path.relpath(path, base) if is_relative else path)
+        listing = ";".join(paths)
+        self._variables.set(name, listing.replace(os.sep, "/"))
 
     def _add_target(self, words: list[str]) -> None:
         target = self._trace.targets.setdefault(words[0], Target())
@@ -322,9 +339,10 @@ class ProjectCommands:
             self._flags(words[words.index("OPTIONS") :])
 
     def _target_sources(self, words: list[str]) -> None:
-        self._add_sources(words[1:])
+        sources = words[1:]
+        self._add_sources(sources)
         if target := self._trace.targets.get(words[0]):
-            target.may_use_cuda |= any(word.endswith(".cu") or _is_unknown(word) for word in words[1:])
+            target.may_use_cuda |= any(word.endswith(".cu") or _is_unknown(word) for word in sources)
 
     def take_standard(self) -> None:
         """CUDA sources get the standard of C++ when they have none of their own."""
@@ -394,7 +412,11 @@ class ProjectCommands:
         self._trace.testing_folders.add(self._value("CMAKE_CURRENT_BINARY_DIR"))
 
     def _add_test(self, words: list[str]) -> None:
-        name, program = (words[1], words[words.index("COMMAND") + 1]) if words[0] == "NAME" else words[:2]
+        if words[0] == "NAME":
+            name = words[1]
+            program = words[words.index("COMMAND") + 1]
+        else:
+            name, program = words[:2]
         program = re.sub(r"\$<TARGET_FILE:(.*)>", r"\1", program)
         folder = self._value("CMAKE_CURRENT_BINARY_DIR")
         test = CTest(name, folder, program, is_certain=self._variables.is_certain)
@@ -407,8 +429,10 @@ class ProjectCommands:
 
     def _set_properties(self, words: list[str]) -> None:
         index = words.index("PROPERTIES")
-        for name, value in zip(words[index + 1 :: 2], words[index + 2 :: 2], strict=False):
-            self._property(words[:index], name, value.split(";"))
+        owners = words[:index]
+        pairs = words[index + 1 :]
+        for name, value in zip(pairs[::2], pairs[1::2], strict=False):
+            self._property(owners, name, value.split(";"))
 
     def _set_property(self, words: list[str]) -> None:
         index = words.index("PROPERTY")

@@ -34,7 +34,8 @@ def set_(variables: Variables, words: list[str]) -> None:
         variables.environment[name[4:-1]] = "".join(values[:1])
     elif "CACHE" in values:
         index = values.index("CACHE")
-        force = values[-1] == "FORCE" or values[index + 1 : index + 2] == ["INTERNAL"]
+        is_internal = values[index + 1 : index + 2] == ["INTERNAL"]
+        force = is_internal or values[-1] == "FORCE"
         variables.set_cached(name, ";".join(values[:index]), force=force)
     elif values[-1:] == ["PARENT_SCOPE"]:
         variables.set(name, ";".join(values[:-1]), in_parent=True)
@@ -92,22 +93,29 @@ def string(variables: Variables, words: list[str]) -> None:
     if action in _CONVERSIONS:
         variables.set(rest[1], _CONVERSIONS[action](rest[0]))
     elif action == "APPEND":
-        variables.set(rest[0], "".join([variables.get(rest[0]) or "", *rest[1:]]))
+        before = variables.get(rest[0]) or ""
+        variables.set(rest[0], before + "".join(rest[1:]))
     elif action == "CONCAT":
         variables.set(rest[0], "".join(rest[1:]))
     elif action == "REPLACE":
-        text = "".join(rest[3:])
-        is_small = len(text) * len(rest[1]) < 2**24
-        variables.set(rest[2], text.replace(rest[0], rest[1]) if is_small else UNKNOWN)
+        old, new, output, *inputs = rest
+        text = "".join(inputs)
+        is_small = len(text) * len(new) < 2**24
+        replaced = text.replace(old, new) if is_small else UNKNOWN
+        variables.set(output, replaced)
     elif action == "REGEX":
-        variables.set(rest[3] if rest[0] == "REPLACE" else rest[2], UNKNOWN)
+        output = rest[3] if rest[0] == "REPLACE" else rest[2]
+        variables.set(output, UNKNOWN)
     else:
-        variables.set(rest[0] if action in ("JSON", "TIMESTAMP", "PREPEND") else rest[-1], UNKNOWN)
+        output = rest[0] if action in ("JSON", "TIMESTAMP", "PREPEND") else rest[-1]
+        variables.set(output, UNKNOWN)
 
 
 def math(variables: Variables, words: list[str]) -> None:
+    expression = words[2][:200].strip()
     try:
-        result = str(_calculate(ast.parse(words[2][:200].strip(), mode="eval").body))
+        parsed = ast.parse(expression, mode="eval")
+        result = str(_calculate(parsed.body))
     except (SyntaxError, ValueError, ZeroDivisionError):
         result = UNKNOWN
     variables.set(words[1], result)
@@ -138,8 +146,11 @@ def get_filename_component(variables: Variables, words: list[str]) -> None:
 
 def cmake_parse_arguments(variables: Variables, words: list[str]) -> None:
     if words[0] == "PARSE_ARGV":
-        words = [*words[2:6], *variables.items("ARGV")[int(words[1]) :]]
-    prefix, given = words[0], words[4:]
+        skipped = int(words[1])
+        arguments = variables.items("ARGV")
+        words = [*words[2:6], *arguments[skipped:]]
+    prefix = words[0]
+    given = words[4:]
     flags, singles, lists = (text.split(";") for text in words[1:4])
     values: dict[str, list[str]] = {}
     keyword = "UNPARSED_ARGUMENTS"
@@ -151,7 +162,8 @@ def cmake_parse_arguments(variables: Variables, words: list[str]) -> None:
         if keyword in singles:
             keyword = "UNPARSED_ARGUMENTS"
     for name in (*singles, *lists, "UNPARSED_ARGUMENTS"):
-        variables.set(f"{prefix}_{name}", ";".join(values[name]) if name in values else None)
+        value = ";".join(values[name]) if name in values else None
+        variables.set(f"{prefix}_{name}", value)
     for name in flags:
         variables.set(f"{prefix}_{name}", "TRUE" if name in given else "FALSE")
 

@@ -43,7 +43,8 @@ class Variables:
         return value.split(";") if value else []
 
     def set(self, name: str, value: str | None, *, in_parent: bool = False) -> None:
-        scope = self._scopes[-2] if in_parent and len(self._scopes) > 1 else self._scopes[-1]
+        has_parent = len(self._scopes) > 1
+        scope = self._scopes[-2] if in_parent and has_parent else self._scopes[-1]
         scope[name] = self._stored(name, value)
 
     def set_cached(self, name: str, value: str, *, force: bool = False) -> None:
@@ -88,10 +89,13 @@ class Variables:
                 texts.append("")
             elif part == "}" and openings:
                 name = texts.pop()
-                value = self.environment.get(name) if openings.pop() == "$ENV{" else look_up(name)
+                opening = openings.pop()
+                value = self.environment.get(name) if opening == "$ENV{" else look_up(name)
                 texts[-1] += value or ""
+            elif part[0] == "\\":
+                texts[-1] += _ESCAPES.get(part, part[1:])
             else:
-                texts[-1] += _ESCAPES.get(part, part[1:]) if part[0] == "\\" else part
+                texts[-1] += part
             if len(texts[-1]) > _LONGEST_VALUE:
                 return UNKNOWN
         return "".join(texts)

@@ -61,8 +61,11 @@ def _unrolled(command: str) -> str:
 
 class _Walk:
     def __init__(self, makefile: Makefile, result: DryRun, visited: set[tuple[Path, str]]) -> None:
-        self._makefile, self._result, self._visited = makefile, result, visited
-        self._tree, self._folder = makefile.tree, makefile.folder
+        self._makefile = makefile
+        self._result = result
+        self._visited = visited
+        self._tree = makefile.tree
+        self._folder = makefile.folder
 
     def start(self, goal: str) -> None:
         self._result.makefiles.append(self._makefile)
@@ -76,7 +79,9 @@ class _Walk:
         self._result.targets.add(target)
         rules = self._makefile.rules.get(target, [])
         main = next((rule for rule in rules if rule.recipe), None) or self._pattern_rule(target)
-        prerequisites = [name for rule in [*filter(None, [main]), *rules] for name in rule.prerequisites]
+        prerequisites = list(main.prerequisites) if main else []
+        for rule in rules:
+            prerequisites += rule.prerequisites
         for name in prerequisites:
             self._make(name)
         if _SOURCE.fullmatch(target):

@@ -38,7 +38,8 @@ class Variable(NamedTuple):
 
 class Expander:
     def __init__(self, tree: Tree, folder: Path, inherited: Mapping[str, str]) -> None:
-        self._tree, self._folder = tree, folder
+        self._tree = tree
+        self._folder = folder
         given = {**_ENVIRONMENT, "CURDIR": folder.as_posix(), "PWD": folder.as_posix(), **inherited}
         self.variables = {name: Variable(value) for name, value in given.items()}
         self.used: dict[str, None] = {}  # the variables that were read, with or without a value
@@ -62,7 +63,9 @@ class Expander:
             self._expanding.pop()
 
     def expand(self, text: str) -> str:
-        parts, position, length = [], 0, 0
+        parts = []
+        position = 0
+        length = 0
         while (dollar := text.find("$", position)) >= 0:
             parts.append(text[position:dollar])
             opening = text[dollar + 1 : dollar + 2]
@@ -104,14 +107,19 @@ class Expander:
     def _function(self, name: str, text: str) -> str:
         raw = list(split_outside_parentheses(text, ","))
         if name == "if":
-            return self.expand(raw[1] if self.expand(raw[0]).strip() else "".join(raw[2:]))
+            condition = self.expand(raw[0]).strip()
+            branch = raw[1] if condition else "".join(raw[2:])
+            return self.expand(branch)
         if name == "foreach":
+            variable = raw[0].strip()
+            words = self.expand(raw[1]).split()
             body = ",".join(raw[2:])
-            return " ".join(self.expand_with(body, {raw[0].strip(): w}) for w in self.expand(raw[1]).split())
+            return " ".join(self.expand_with(body, {variable: word}) for word in words)
         arguments = [self.expand(each) for each in raw]
         if name == "call":
             body = self.variables.get(arguments[0].strip(), Variable("")).text
-            return self.expand_with(body, {str(index): each for index, each in enumerate(arguments)})
+            parameters = {str(index): each for index, each in enumerate(arguments)}
+            return self.expand_with(body, parameters)
         if name in _TEXT_FUNCTIONS:
             return _TEXT_FUNCTIONS[name](*arguments)
         return self._with_effect(name, ",".join(arguments))
@@ -142,16 +150,24 @@ class Expander:
         if modules := re.match(r"pkg-config((?: +[\w.+-]+)+)$", command):
             self.pkg_config_modules |= {word for word in modules[1].split() if word[0] != "-"}
         find = re.fullmatch(r"find +(\S+) +(?:-type f +)?-i?name +(\S+)(?: +-type f)?", command)
-        if not find or not (folder := joined(self._folder, find[1])).is_relative_to(self._tree.root):
+        if not find:
+            return UNKNOWN
+        start = find[1]
+        folder = joined(self._folder, start)
+        if not folder.is_relative_to(self._tree.root):
             return UNKNOWN
         pattern = find[2].strip("\\\"'")
-        names = (name for name in self._tree.files(folder) if fnmatchcase(posixpath.basename(name), pattern))
-        return " ".join(posixpath.join(find[1], name) for name in names)
+        paths = []
+        for name in self._tree.files(folder):
+            if fnmatchcase(posixpath.basename(name), pattern):
+                paths.append(posixpath.join(start, name))
+        return " ".join(paths)
 
 
 def _closing(text: str, start: int) -> int:
     depth = 0
-    for bracket in re.compile(r"[()]" if text[start] == "(" else r"[{}]").finditer(text, start):
+    brackets = re.compile(r"[()]" if text[start] == "(" else r"[{}]")
+    for bracket in brackets.finditer(text, start):
         depth += 1 if bracket[0] in "({" else -1
         if depth == 0:
             return bracket.start()
@@ -174,19 +190,36 @@ def stem_of(pattern: str, word: str) -> str | None:
     before, percent, after = pattern.partition("%")
     if not percent:
         return "" if pattern == word else None
-    fits = word.startswith(before) and word.endswith(after) and len(word) >= len(before + after)
-    return word[len(before) : len(word) - len(after)] if fits else None
+    if not word.startswith(before):
+        return None
+    rest = word.removeprefix(before)
+    return rest.removesuffix(after) if rest.endswith(after) else None
 
 
 def _patsubst(old: str, new: str, text: str) -> str:
-    stems = ((word, stem_of(old.strip(), word)) for word in text.split())
-    return " ".join(word if stem is None else new.strip().replace("%", stem, 1) for word, stem in stems)
+    pattern = old.strip()
+    replacement = new.strip()
+    words = []
+    for word in text.split():
+        stem = stem_of(pattern, word)
+        words.append(word if stem is None else replacement.replace("%", stem, 1))
+    return " ".join(words)
 
 
 def _filter(patterns: str, text: str, keep: bool) -> str:
     wanted = patterns.split()
-    fitting = {word for word in text.split() if any(stem_of(each, word) is not None for each in wanted)}
-    return " ".join(word for word in text.split() if (word in fitting) == keep or UNKNOWN in word)
+    kept = []
+    for word in text.split():
+        fits = any(stem_of(pattern, word) is not None for pattern in wanted)
+        if fits == keep or UNKNOWN in word:
+            kept.append(word)
+    return " ".join(kept)
+
+
+def _findstring(part: str, text: str) -> str:
+    if part in text:
+        return part
+    return UNKNOWN if UNKNOWN in text else ""
 
 
 def _each(change: Callable[[str], str], text: str) -> str:
@@ -197,7 +230,7 @@ _TEXT_FUNCTIONS: dict[str, Callable[..., str]] = {
     "subst": lambda old, new, text: text.replace(old, new),
     "patsubst": _patsubst,
     "strip": lambda text: " ".join(text.split()),
-    "findstring": lambda part, text: part if part in text else UNKNOWN if UNKNOWN in text else "",
+    "findstring": _findstring,
     "filter": lambda patterns, text: _filter(patterns, text, keep=True),
     "filter-out": lambda patterns, text: _filter(patterns, text, keep=False),
     "sort": lambda text: " ".join(sorted(set(text.split()))),

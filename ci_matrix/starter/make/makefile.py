@@ -51,9 +51,11 @@ class Makefile:
         self._conditionals: list[_Conditional] = []
         self._recipe: list[str] | None = None
         self._read_files: set[Path] = set()
-        paths = [self.folder / name for name in NAMES if self.tree.holds(self.folder / name)]
-        for path in paths[:1]:
-            self._read_file(path)
+        for name in NAMES:
+            path = self.folder / name
+            if self.tree.holds(path):
+                self._read_file(path)
+                break
 
     @property
     def default_goal(self) -> str:
@@ -94,8 +96,12 @@ class Makefile:
             self._conditionals.pop()
             return True
         current = self._conditionals[-1]
-        is_reached = not current.was_taken and all(each.is_active for each in self._conditionals[:-1])
-        current.is_active = is_reached and (not test or self._holds(test[3], test[4]) != bool(test[2]))
+        enclosing = self._conditionals[:-1]
+        is_reached = not current.was_taken and all(each.is_active for each in enclosing)
+        current.is_active = is_reached
+        if is_reached and test:
+            _, negation, kind, operands = test.groups()
+            current.is_active = self._holds(kind, operands) != bool(negation)
         current.was_taken |= current.is_active
         return True
 
@@ -130,14 +136,16 @@ class Makefile:
         if self.expander.errors and all(each.is_certain for each in self._conditionals):
             self.error = self.error or self.expander.errors[0].replace(UNKNOWN, "...")
         self.expander.errors.clear()
-        evaluated, self.expander.evaluated = self.expander.evaluated, []
+        evaluated = self.expander.evaluated
+        self.expander.evaluated = []
         for text in evaluated:
             self._read(text)
 
     def _note_choice_of_file(self, written_name: str) -> None:
         """As in `include mk/$(COMPILER).mk`, where the folder's files are the variable's values."""
         if chosen := _CHOSEN_FILE.fullmatch(written_name):
-            before, name, after = self.expander.expand(chosen[1]), chosen[2], chosen[3]
+            written_before, name, after = chosen.groups()
+            before = self.expander.expand(written_before)
             start = posixpath.basename(before)
             files = map(posixpath.basename, self.expander.wildcard(f"{before}*{after}"))
             values = [file.removeprefix(start).removesuffix(after) for file in files]
@@ -170,9 +178,12 @@ class Makefile:
         prerequisites = needed.replace("|", " ").split()
         for target in targets.split():
             if suffixes := re.fullmatch(r"(\.c[a-z]*)(\.\w+)?", target):
-                self.pattern_rules.append((f"%{suffixes[2] or ''}", Rule([f"%{suffixes[1]}"], self._recipe)))
+                source_suffix, target_suffix = suffixes.groups("")
+                rule = Rule([f"%{source_suffix}"], self._recipe)
+                self.pattern_rules.append((f"%{target_suffix}", rule))
             elif "%" in target:
-                self.pattern_rules.append((target.removeprefix("./"), Rule(prerequisites, self._recipe)))
+                rule = Rule(prerequisites, self._recipe)
+                self.pattern_rules.append((target.removeprefix("./"), rule))
             else:
                 stem = stem_of(static_pattern.strip(), target) or ""
                 rule = Rule([each.replace("%", stem, 1) for each in prerequisites], self._recipe, stem)

@@ -41,15 +41,23 @@ def _with_cuda_switch(call: Call, notes: Notes) -> Call | None:
 
 def _switches(asked: dict[str, list[str]]) -> list[tuple[str, str]]:
     """Settings whose name speaks of CUDA, such as USE_CUDA=1."""
-    ranked = sorted((rank, name) for name in asked if (rank := switch_rank(name)))
-    return [(name, value) for _, name in ranked[:_MOST_VARIABLES] for value in ("1", "yes", "true", "ON")]
+    ranked = []
+    for name in asked:
+        if rank := switch_rank(name):
+            ranked.append((rank, name))
+    likeliest = sorted(ranked)[:_MOST_VARIABLES]
+    return [(name, value) for _, name in likeliest for value in ("1", "yes", "true", "ON")]
 
 
 def _choices(asked: dict[str, list[str]]) -> list[tuple[str, str]]:
     """Settings whose value speaks of CUDA, such as BACKEND=cuda."""
-    settings = {(name, value) for name, values in asked.items() for value in values if _can_be_written(value)}
-    ranked = sorted((rank, name, value) for name, value in settings if (rank := switch_rank(value)))
-    return [(name, value) for _, name, value in ranked[: 3 * _MOST_VARIABLES]]
+    ranked = set()
+    for name, values in asked.items():
+        for value in filter(_can_be_written, values):
+            if rank := switch_rank(value):
+                ranked.add((rank, name, value))
+    likeliest = sorted(ranked)[: 3 * _MOST_VARIABLES]
+    return [(name, value) for _, name, value in likeliest]
 
 
 def _with_cuda_goal(call: Call, platform: Platform, notes: Notes) -> Call | None:
@@ -103,13 +111,14 @@ def _with_usable_archs(call: Call, platform: Platform, notes: Notes) -> Call:
     if _has_usable_archs(call, platform):
         return call
     # Flags of other kinds are copied to the command line only if no usual release would work without.
-    may_copy_flags = any(int(arch.rstrip("af")) < _OLDEST_USUAL_ARCH for arch in archs_in(call.nvcc_flags))
+    archs = archs_in(call.nvcc_flags)
+    may_copy_flags = any(int(arch.rstrip("af")) < _OLDEST_USUAL_ARCH for arch in archs)
     variables = call.variables()
-    candidates = [
-        (name, value)
-        for name in sorted(variables, key=lambda name: len(variables[name]))
-        for value in _arch_values(name, variables[name], platform.arch, may_copy_flags)
-    ]
+    shortest_first = sorted(variables, key=lambda name: len(variables[name]))
+    candidates = []
+    for name in shortest_first:
+        values = _arch_values(name, variables[name], platform.arch, may_copy_flags)
+        candidates += [(name, value) for value in values]
     for name, value in candidates[: 3 * _MOST_VARIABLES]:
         tried = call.with_variable(name, value)
         if _has_usable_archs(tried, platform) and archs_in(tried.nvcc_flags):
@@ -154,7 +163,8 @@ def _with_our_toolkit(call: Call, notes: Notes) -> Call:
 
 def _with_our_folders(call: Call, notes: Notes) -> Call:
     """Some Makefiles leave it to the user to say where CUDA's headers and libraries are."""
-    unset = [name for name, value in call.variables().items() if not value and switch_rank(name)]
+    variables = call.variables()
+    unset = [name for name, value in variables.items() if not value and switch_rank(name)]
     for name in unset[: 2 * _MOST_VARIABLES]:
         for folder in _TOOLKIT_FOLDERS:
             tried = call.with_variable(name, folder)

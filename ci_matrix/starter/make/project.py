@@ -52,7 +52,8 @@ def _describe_compiles(recipe: Recipe, call: Call) -> None:
     demands = Demands(objection, archs_in(call.nvcc_flags), standard_in(call.nvcc_flags))
     recipe.demands = lambda release, os: demands
     recipe.compiles_cuda = bool(run.nvcc_commands)
-    if any(path.suffix == ".cu" for path in run.sources) and all(map(call.tree.holds, run.sources)):
+    has_cuda_source = any(path.suffix == ".cu" for path in run.sources)
+    if has_cuda_source and all(map(call.tree.holds, run.sources)):
         recipe.sources = list(run.sources)
     programs = [command.split()[0] for command in run.nvcc_commands]
     if not run.error and any(UNKNOWN in program for program in programs):
@@ -71,7 +72,8 @@ def _describe_needs(recipe: Recipe, call: Call) -> None:
 
 def _add_tests(recipe: Recipe, call: Call) -> None:
     for goal in ("check", "test"):
-        lines = [line for rule in call.makefile.rules.get(goal, []) for line in rule.recipe]
+        rules = call.makefile.rules.get(goal, [])
+        lines = [line for rule in rules for line in rule.recipe]
         # Such a target may only link a program of that name, or be a check that the build makes first.
         if any(" -o " not in line for line in lines) and goal not in call.run.targets:
             recipe.gpu_tests = [call.with_goal(goal).script()]
@@ -87,7 +89,8 @@ def _folders_to_make(call: Call) -> list[str]:
         return []
     present = {folder for source in call.run.sources for folder in source.parents}
     present |= {makefile.folder for makefile in call.run.makefiles}
-    return _plain_names(call.tree, [path.parent for path in call.run.outputs if path.parent not in present])
+    missing = [path.parent for path in call.run.outputs if path.parent not in present]
+    return _plain_names(call.tree, missing)
 
 
 def _stale_outputs(call: Call) -> list[str]:
@@ -114,5 +117,6 @@ def _is_intermediate(path: Path, command: str) -> bool:
 
 
 def _plain_names(tree: Tree, paths: list[Path]) -> list[str]:
-    names = [tree.name(path) for path in dict.fromkeys(paths) if path.is_relative_to(tree.root)]
+    inside = [path for path in paths if path.is_relative_to(tree.root)]
+    names = map(tree.name, dict.fromkeys(inside))
     return [name for name in names if re.fullmatch(r"\w[\w./+-]*", name, re.ASCII)]
