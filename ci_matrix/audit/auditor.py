@@ -45,14 +45,16 @@ def _workflow_files(paths: Sequence[Path]) -> list[Path]:
         if path.is_file():
             files.append(path)
             continue
-        folder = next((each for each in (path / WORKFLOWS, path / WORKFLOWS.name) if each.is_dir()), path)
+        candidates = (path / WORKFLOWS, path / WORKFLOWS.name)
+        folder = next(filter(Path.is_dir, candidates), path)
         found = [file for file in sorted(folder.glob("*.y*ml")) if file.suffix in (".yml", ".yaml")]
         if not found:
             cause = "holds no workflow" if path.is_dir() else "no such file or folder"
             hint = "Name a GitHub workflow or a folder of them. `ci-matrix init` starts a project with none."
             raise InputError(cause, place=str(path), hint=hint)
         files += found
-    return list(dict.fromkeys(file.parent.resolve() / file.name for file in files))
+    resolved = [file.parent.resolve() / file.name for file in files]
+    return list(dict.fromkeys(resolved))
 
 
 class _Auditor:
@@ -149,7 +151,8 @@ class _Auditor:
 
 
 def _may_use_cuda(row: Row, machine: Machine, evidence: Evidence) -> bool:
-    names = f"{row.name} {row.places[-1].path.name} {machine.container} {machine.labels}".lower()
+    file_name = row.places[-1].path.name
+    names = f"{row.name} {file_name} {machine.container} {machine.labels}".lower()
     is_about_cuda = evidence.mentions_cuda or "cuda" in names or "gpu" in names
     may_compile = (
         evidence.facts["builds"] or evidence.unread_scripts or machine.container or not machine.image
@@ -165,7 +168,8 @@ def _unknown_runner(machine: Machine) -> str:
 
 
 def _summary(row: Row, machine: Machine, evidence: Evidence, toolchain: Toolchain) -> JobSummary:
-    combination, generator = toolchain.combination, evidence.last("generator")
+    combination = toolchain.combination
+    generator = evidence.last("generator")
 
     def known(value: object) -> str | None:
         return str(value) if value and UNKNOWN not in str(value) else None

@@ -180,8 +180,10 @@ def setting_clues(name: str, value: str) -> tuple[Clue, ...]:
 
 
 def _toolkit_clues(name: str, value: str) -> tuple[Clue, ...]:
-    if name in ("CUDACXX", "CMAKE_CUDA_COMPILER") and (other := _first(r"(clang|nvc\+\+)[^/\\]*$", value)):
-        return (Clue("no_nvcc", f"its CUDA compiler is {other}, not nvcc"),)
+    if name in ("CUDACXX", "CMAKE_CUDA_COMPILER"):
+        other = _first(r"(clang|nvc\+\+)[^/\\]*$", value)
+        if other:
+            return (Clue("no_nvcc", f"its CUDA compiler is {other}, not nvcc"),)
     if _SWITCH.fullmatch(name):
         return (Clue("cuda_switch", "off" if value.lower() in ("off", "0", "false", "no") else "on"),)
     if names_cuda_version(name):
@@ -349,9 +351,12 @@ def _option_clues(text: str) -> Iterator[Clue]:
     if compiler := _first(rf"(?:-ccbin|--compiler-bindir)[= ]+{_VALUE}", text):
         yield Clue("host_compiler", _compiler_in(compiler))
     for toolset in re.findall(rf"(?:(?<!\S)-T ?|vcvars_ver=|PlatformToolset=){_VALUE}", text):
-        yield from _toolset_clues(toolset) if re.search(r"cmake|vcvars|Toolset|^-", text) else ()
-    if re.search(r"\bnvcc\b|^-", text) and (archs := re.findall(r"\b((?:sm|compute)_\d+[af]?)\b", text)):
-        yield Clue("nvcc_archs", " ".join(archs))
+        if re.search(r"cmake|vcvars|Toolset|^-", text):
+            yield from _toolset_clues(toolset)
+    if re.search(r"\bnvcc\b|^-", text):
+        archs = re.findall(r"\b((?:sm|compute)_\d+[af]?)\b", text)
+        if archs:
+            yield Clue("nvcc_archs", " ".join(archs))
 
 
 def _replaced_compiler(command: str) -> Iterator[Clue]:

@@ -44,7 +44,8 @@ def read_machine(catalog: Catalog, row: Row) -> Machine:
     labels = tuple(label for label in written if isinstance(label, Text))
 
     # Beside other labels, or in a group, even "ubuntu-20.04" names a machine of the user's own.
-    image = catalog.image(labels[0]) if len(labels) == 1 and not is_in_a_group else None
+    is_lone_label = len(labels) == 1 and not is_in_a_group
+    image = catalog.image(labels[0]) if is_lone_label else None
     if image and image.provider == "github":
         return Machine(labels, image, image.os, image.cpu, container)
     words = " ".join(labels).lower()

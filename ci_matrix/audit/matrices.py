@@ -17,20 +17,20 @@ def expand(matrix: Any, place: Place) -> list[dict[str, Any]] | None:
         return [{}]
     if not isinstance(matrix, dict) or any(map(is_unknown, matrix.values())):
         return None
-    axes = {
-        name: values if isinstance(values, list) else [values]
-        for name, values in matrix.items()
-        if name not in ("include", "exclude")
-    }
+    axes = {}
+    for name, values in matrix.items():
+        if name not in ("include", "exclude"):
+            axes[name] = values if isinstance(values, list) else [values]
     excluded = [entry for entry in as_list(matrix.get("exclude")) if as_mapping(entry)]
     originals = _product(axes, excluded, place) if axes else []
 
     added = []
     for entry in map(as_mapping, as_list(matrix.get("include"))):
         on_axes = {name: value for name, value in entry.items() if name in axes}
+        off_axes = {name: value for name, value in entry.items() if name not in axes}
         extended = [row for row in originals if _matches(on_axes, row)]
         for row in extended:
-            row.update({name: value for name, value in entry.items() if name not in axes})
+            row.update(off_axes)
         if not extended:
             added.append(entry)
         if len(originals) + len(added) > MOST_ROWS:

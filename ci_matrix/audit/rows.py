@@ -112,7 +112,8 @@ class RowReader:
         chain = [place.path for place in row.places]
         if path in chain or len(chain) >= MOST_NESTED_WORKFLOWS:
             fault = "form a cycle" if path in chain else f"are nested more than {MOST_NESTED_WORKFLOWS} deep"
-            message = f"reusable workflows {fault}: {' -> '.join(each.name for each in [*chain, path])}"
+            names = " -> ".join(each.name for each in [*chain, path])
+            message = f"reusable workflows {fault}: {names}"
             yield WorkflowError(message, uses.place, rule="workflow-cycle", hint="Remove one of the calls.")
             return
         try:
@@ -127,7 +128,8 @@ class RowReader:
 
 def is_only_called(workflow: Any) -> bool:
     triggers = as_mapping(workflow).get("on")
-    return (list(triggers) if isinstance(triggers, dict | list) else [triggers]) == ["workflow_call"]
+    events = list(triggers) if isinstance(triggers, dict | list) else [triggers]
+    return events == ["workflow_call"]
 
 
 def declared_defaults(declarations: Any) -> dict[str, Any]:

@@ -160,7 +160,8 @@ def substitute(text: Text, variables: Mapping[str, Text]) -> Text:
         name = found[1] or found[3] or found[4]
         value = variables.get(name)
         if value is None and "env:" in found[0].lower():  # Windows ignores the case of names
-            value = next((variables[key] for key in variables if key.lower() == name.lower()), None)
+            values = (variables[key] for key in variables if key.lower() == name.lower())
+            value = next(values, None)
         if value is None:
             return UNKNOWN
         parts.append(value)
@@ -173,7 +174,9 @@ def substitute(text: Text, variables: Mapping[str, Text]) -> Text:
 def _modified(value: str, modifier: str) -> str:
     """Bash's `${name/old/new}`, `${name%.*}` and `${name:-default}`."""
     if replacement := re.fullmatch(r"(//?)\\?([\w.+-]+)(?:/([\w.+-]*))?", modifier):
-        return value.replace(replacement[2], replacement[3] or "", -1 if replacement[1] == "//" else 1)
+        slashes, old, new = replacement.groups("")
+        count = -1 if slashes == "//" else 1
+        return value.replace(old, new, count)
     if modifier == "%.*":
         return value.rpartition(".")[0] or value
     if modifier.startswith(":-"):

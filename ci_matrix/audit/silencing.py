@@ -15,7 +15,8 @@ class _Silence(NamedTuple):
 def is_silenced(text: str, line: int, rule: str) -> bool:
     """`hazard` silences `hazard:NAME` too."""
     names = {rule, rule.partition(":")[0]}
-    return any(line in each.lines and (not each.rules or names & each.rules) for each in _silences(text))
+    covering = (each for each in _silences(text) if line in each.lines)
+    return any(not each.rules or names & each.rules for each in covering)
 
 
 @lru_cache(maxsize=256)
@@ -26,15 +27,17 @@ def _silences(text: str) -> list[_Silence]:
     silences = []
     for index, line in enumerate(lines):
         if comment := _COMMENT.search(line):
-            rules = frozenset((comment[2] or "").replace(",", " ").split())
-            covered = range(1, len(lines) + 1) if comment[1] else _block(lines, index)
+            whole_file, listed = comment.groups("")
+            rules = frozenset(listed.replace(",", " ").split())
+            covered = range(1, len(lines) + 1) if whole_file else _block(lines, index)
             silences.append(_Silence(covered, rules))
     return silences
 
 
 def _block(lines: list[str], index: int) -> range:
     """The numbers of the comment's line, or else the next with content, and of those nested under it."""
-    filled = (number for number in range(index, len(lines)) if lines[number].strip()[:1] not in ("", "#"))
+    onward = range(index, len(lines))
+    filled = (number for number in onward if lines[number].strip()[:1] not in ("", "#"))
     first = next(filled, index)
     content = lines[first].partition("#")[0].rstrip()
     is_key = content.endswith(":") and not _is_item(lines[first])

@@ -97,7 +97,9 @@ class StepReader:
     def events(self) -> Iterator[Event]:
         row = self._row
         runner = self._machine.runner_context()
-        self._env = {f"RUNNER_{name.upper()}": Text(value, self._place) for name, value in runner.items()}
+        self._env = {}
+        for name, value in runner.items():
+            self._env[f"RUNNER_{name.upper()}"] = Text(value, self._place)
         self._env["GITHUB_WORKSPACE"] = Text(".", self._place)
         self._env["GITHUB_PATH"] = Text("GITHUB_PATH", self._place)
         folder = ""
@@ -105,7 +107,8 @@ class StepReader:
             variables = self._variables(level.get("env"), row.contexts)
             self._env |= variables
             yield from (Setting(name, value, True) for name, value in variables.items())
-            folder = as_mapping(as_mapping(level.get("defaults")).get("run")).get("working-directory", folder)
+            defaults = as_mapping(level.get("defaults"))
+            folder = as_mapping(defaults.get("run")).get("working-directory", folder)
 
         contexts = {**row.contexts, "runner": Known(runner, partial=True)}
         scope = _Scope(contexts, folder=str(resolve(folder, contexts)))
@@ -118,9 +121,11 @@ class StepReader:
     def _steps(self, steps: Any, scope: _Scope, outer_env: Variables) -> Iterator[Event]:
         # A cache may always miss, so the steps that fill it must work.
         cache_miss = Known({"outputs": Known({"cache-hit": ""}, partial=True)}, partial=True)
-        ids = [step["id"] for step in map(as_mapping, as_list(steps)) if isinstance(step.get("id"), str)]
-        contexts = {**scope.contexts, "steps": Known(dict.fromkeys(ids, cache_miss), partial=True)}
-        for step in map(as_mapping, as_list(steps)):
+        mappings = [as_mapping(step) for step in as_list(steps)]
+        ids = [step["id"] for step in mappings if isinstance(step.get("id"), str)]
+        outcomes = Known(dict.fromkeys(ids, cache_miss), partial=True)
+        contexts = {**scope.contexts, "steps": outcomes}
+        for step in mappings:
             self._count_statement()
             env = self._env | outer_env
             contexts["env"] = Known(env, partial=True)
@@ -170,7 +175,9 @@ class StepReader:
         """It runs them for some of its wheels, and with variables of its own."""
         inner = _Scope(scope.contexts, False, scope.folder, scope.inside)
         for hook in ("CIBW_BEFORE_ALL", "CIBW_BEFORE_BUILD"):
-            if script := env.get(f"{hook}_{self._machine.os}".upper()) or env.get(hook):
+            for_this_system = f"{hook}_{self._machine.os}".upper()
+            script = env.get(for_this_system) or env.get(hook)
+            if script:
                 yield from self._script(script, inner, {})
 
     def _script(self, script: Text, scope: _Scope, variables: Variables) -> Iterator[Event]:
@@ -186,7 +193,8 @@ class StepReader:
                 continue
             if runs is False and kind in ("command", "guarded"):
                 continue
-            text = fill(Text(written, Place(path, first_line + offset * script.is_block)), scope.contexts)
+            line = first_line + offset if script.is_block else first_line
+            text = fill(Text(written, Place(path, line)), scope.contexts)
             if kind in ("if", "elif"):
                 branches.follow(kind, shell.substitute(text, variables))
                 continue
@@ -232,9 +240,11 @@ class StepReader:
         if words is None:
             return list(self._script(script, scope, variables))
         used = {name: value for name, value in variables.items() if name.lower() in words}
-        key = (script.place, scope.certain, *((name, value, value.place) for name, value in used.items()))
+        settings = [(name, value, value.place) for name, value in used.items()]
+        key = (script.place, scope.certain, *settings)
         if key not in self._script_runs:
-            outer_env, self._env = self._env, {}
+            outer_env = self._env
+            self._env = {}
             events = list(self._script(script, scope, used))
             self._script_runs[key] = _ScriptRun(events, used, self._env)
             self._env = outer_env

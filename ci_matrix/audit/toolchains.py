@@ -45,7 +45,8 @@ class ToolchainReader:
         self._found = Toolchain()
 
     def read(self) -> Toolchain:
-        machine, found = self._machine, self._found
+        machine = self._machine
+        found = self._found
         image = self._image()
         in_container = bool(machine.container or self._evidence.facts["image"] or self._builds_manylinux())
         found.combination = Combination(
@@ -106,7 +107,8 @@ class ToolchainReader:
         return None
 
     def _cuda_fact(self, image: ContainerImage | None) -> Fact | None:
-        evidence, gaps = self._evidence, self._found.gaps
+        evidence = self._evidence
+        gaps = self._found.gaps
         installed = list(evidence.facts["cuda"])
         if image and image.cuda and image.nvcc:
             installed.append(
@@ -140,7 +142,8 @@ class ToolchainReader:
         return None
 
     def _read_compiler(self) -> None:
-        evidence, found = self._evidence, self._found
+        evidence = self._evidence
+        found = self._found
         named = evidence.last("host_compiler")
         if named and named.value != "default":
             compiler = self._parse_compiler(named)
@@ -153,10 +156,11 @@ class ToolchainReader:
 
         default = self._default_compiler()
         # CMake and make leave nvcc to the gcc on PATH, whatever CXX says. PyTorch hands it CC.
-        chosen = [
-            fact for fact in (evidence.last("cxx"), evidence.last("cc")) if fact and fact.value != "default"
-        ]
-        alternatives = [] if self._machine.os == "windows" else chosen or evidence.facts["installed_compiler"]
+        last_set = (evidence.last("cxx"), evidence.last("cc"))
+        chosen = [fact for fact in last_set if fact and fact.value != "default"]
+        alternatives = []
+        if self._machine.os != "windows":
+            alternatives = chosen or evidence.facts["installed_compiler"]
         compilers = [self._parse_compiler(fact) for fact in alternatives]
         if None in compilers or not (default or chosen):
             found.gaps.append(self._why_no_compiler())
@@ -189,7 +193,8 @@ class ToolchainReader:
         return compiler_on(runner, compiler) or compiler
 
     def _default_compiler(self) -> Compiler | None:
-        combination, runner = self._found.combination, self._machine.image
+        combination = self._found.combination
+        runner = self._machine.image
         replacements = self._evidence.values("other_compiler")
         if self._machine.os == "windows":
             replacements -= {"conda"}  # its packages bring gcc, but no MSVC

@@ -61,7 +61,11 @@ def fill(text: Text, contexts: Contexts) -> Text:
         return text
     pieces = EMBEDDED.split(text)
     values = [_evaluate(expression, contexts) for expression in pieces[1::2]]
-    pieces[1::2] = [UNKNOWN if isinstance(value, list | Mapping) else as_text(value) for value in values]
+    texts = []
+    for value in values:
+        is_collection = isinstance(value, list | Mapping)
+        texts.append(UNKNOWN if is_collection else as_text(value))
+    pieces[1::2] = texts
     filled = "".join(pieces)
     parts = [value for value in values if isinstance(value, Text)]
     return Text(filled if len(filled) <= LONGEST_VALUE else UNKNOWN, text.place, parts)

@@ -73,7 +73,8 @@ class RowJudge:
             yield as_warning(finding, self._why_unsure(problem)) if problem.severity == "error" else finding
 
     def _concerns_the_row(self, problem: Problem) -> bool:
-        toolchain, rule = self._toolchain, problem.rule
+        toolchain = self._toolchain
+        rule = problem.rule
         combination = toolchain.combination
         if rule in ("runner-retired", "container-tag"):
             return True
@@ -119,14 +120,16 @@ class RowJudge:
         return place is not None
 
     def _why_unsure(self, problem: Problem) -> str | None:
-        toolchain, rule = self._toolchain, problem.rule
+        toolchain = self._toolchain
+        rule = problem.rule
         if rule == "runner-retired":
             return None
         fields = [str(problem.field)]
         fields += ["torch"] if rule.startswith("torch-") else []
         fields += ["archs"] if problem.condition and problem.condition.suffixes else []
         fields += [] if rule in ("torch-python", "torch-build") else ["cuda"]
-        if reason := next((toolchain.unsure[name] for name in fields if name in toolchain.unsure), None):
+        reasons = (toolchain.unsure[name] for name in fields if name in toolchain.unsure)
+        if reason := next(reasons, None):
             return reason
         if rule.startswith(_BEFORE_COMPILING):
             return None
@@ -210,7 +213,8 @@ class RowJudge:
             yield as_warning(finding, None if generator.certain else "that line may not run")
 
         paths = self._evidence.facts["visual_studio_path"]
-        if paths and not any(path.value in (str(year), str(version)) for path in paths):
+        folders = (str(year), str(version))
+        if paths and not any(path.value in folders for path in paths):
             message = f"{runner.label} has only Visual Studio {year}, so there is no folder {paths[0].value}"
             finding = Finding(paths[0].place, "error", "visual-studio-path", message, "Find it with vswhere.")
             is_called = self._evidence.find(
@@ -225,14 +229,11 @@ class RowJudge:
             yield as_warning(finding, None if fact.certain else "that step may not run")
 
     def _apt_findings(self) -> Iterator[Finding]:
-        runner, fact = self._machine.image, self._evidence.last("apt_cuda")
-        if (
-            not runner
-            or not runner.oldest_apt_cuda
-            or self._machine.container
-            or not fact
-            or not fact.is_known
-        ):
+        runner = self._machine.image
+        fact = self._evidence.last("apt_cuda")
+        if not runner or not runner.oldest_apt_cuda or self._machine.container:
+            return
+        if not fact or not fact.is_known:
             return
         if is_older(parse_version(fact.value), parse_version(runner.oldest_apt_cuda)):
             message = (
