@@ -76,7 +76,9 @@ def merge_archs(archs: Iterable[Arch]) -> tuple[Arch, ...]:
     for arch in archs:
         seen = merged.setdefault(arch.name, arch)
         if seen != arch:
-            merged[arch.name] = replace(arch, real=arch.real or seen.real, ptx=arch.ptx or seen.ptx)
+            real = arch.real or seen.real
+            ptx = arch.ptx or seen.ptx
+            merged[arch.name] = replace(arch, real=real, ptx=ptx)
     return tuple(sorted(merged.values()))
 
 
@@ -92,9 +94,11 @@ def torch_archs(archs: Iterable[Arch]) -> str:
 
 def runs_on(archs: Sequence[Arch], gpu: Gpu) -> Arch | None:
     """The code that the GPU would load: a cubin (`real` alone is set), or else PTX (`ptx` alone)."""
-    if cubins := [arch for arch in archs if arch.real and _cubin_fits(arch, gpu.sm)]:
+    cubins = [arch for arch in archs if arch.real and _cubin_fits(arch, gpu.sm)]
+    if cubins:
         return replace(max(cubins), ptx=False)
-    if sources := [arch for arch in archs if arch.ptx and _ptx_fits(arch, gpu.sm)]:
+    sources = [arch for arch in archs if arch.ptx and _ptx_fits(arch, gpu.sm)]
+    if sources:
         return replace(max(sources), real=False)
     return None
 
@@ -106,13 +110,16 @@ def is_tegra(gpu: Gpu) -> bool:
 def related_cubin(archs: Sequence[Arch], gpu: Gpu) -> Arch | None:
     """Find a cubin of a Tegra GPU's generation. NVIDIA does not promise that it loads, yet it has."""
     older = [arch for arch in archs if arch.real and not arch.suffix and arch.sm <= gpu.sm]
-    related = [arch for arch in older if arch.sm // 10 == gpu.sm // 10 and arch.sm not in _TEGRA]
+    generation = gpu.sm // 10
+    related = [arch for arch in older if arch.sm // 10 == generation and arch.sm not in _TEGRA]
     return max(related) if related and is_tegra(gpu) else None
 
 
 def arch_for(release: Release, gpu: Gpu) -> Arch | None:
     """The best code that a release can make for a GPU."""
-    return runs_on([Arch(sm, ptx=True) for sm in release.sms if sm == gpu.sm or sm not in _TEGRA], gpu)
+    usable = [sm for sm in release.sms if sm == gpu.sm or sm not in _TEGRA]
+    archs = [Arch(sm, ptx=True) for sm in usable]
+    return runs_on(archs, gpu)
 
 
 def _cubin_fits(arch: Arch, sm: int) -> bool:
@@ -151,4 +158,5 @@ def _every_arch(word: str, release: Release | None) -> list[Arch]:
     if release is None:
         raise InputError(f"the architectures in {word!r} depend on the CUDA version, and none is given")
     majors = [sm for sm in release.sms if sm % 10 == 0 or sm == release.sms[0]]
-    return [Arch(sm, ptx=sm == majors[-1]) for sm in (release.sms if word == "all" else majors)]
+    sms = release.sms if word == "all" else majors
+    return [Arch(sm, ptx=sm == majors[-1]) for sm in sms]

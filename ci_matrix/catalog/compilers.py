@@ -57,7 +57,8 @@ class Compiler:
         """Whether `found` will do when this is asked for: gcc-11 covers gcc-11.4, vs2019 msvc-14.29."""
         if self.year:
             return found.visual_studio == self.year
-        return found.family == self.family and found.version[: len(self.version)] == self.version
+        leading = found.version[: len(self.version)]
+        return found.family == self.family and leading == self.version
 
 
 @lru_cache(maxsize=1024)

@@ -129,7 +129,11 @@ def _owner_of(spelling: str) -> str | None:
 @lru_cache(maxsize=1)
 def _owners_by_prefix() -> dict[str, str]:
     rows = table()["components"] | table()["separate"]
-    return {prefix: name for name, row in rows.items() for prefix in row.get("prefixes", [name])}
+    owners = {}
+    for name, row in rows.items():
+        for prefix in row.get("prefixes", [name]):
+            owners[prefix] = name
+    return owners
 
 
 def _hint_for_unknown(word: str) -> str:
@@ -138,6 +142,11 @@ def _hint_for_unknown(word: str) -> str:
     if advice := advice_for(bare):
         return advice
     names = table()["components"]
-    by_archive = {entry.split()[0]: name for name in names for entry in _row(name).get("redist", ())}
-    guess = by_archive.get(word.replace("-", "_")) or table()["aliases"].get(bare, bare)
+    by_archive = {}
+    for name in names:
+        for entry in _row(name).get("redist", ()):
+            archive = entry.split()[0]
+            by_archive[archive] = name
+    aliases = table()["aliases"]
+    guess = by_archive.get(word.replace("-", "_")) or aliases.get(bare, bare)
     return suggest(guess, names)

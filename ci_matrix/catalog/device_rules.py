@@ -56,7 +56,8 @@ def driver_problems(combination: Combination, target: TestTarget, field: str | i
 def gpu_problems(
     catalog: Catalog, combination: Combination, target: TestTarget, index: int
 ) -> Iterator[Problem]:
-    release, gpu = combination.cuda, target.gpu
+    release = combination.cuda
+    gpu = target.gpu
     if not gpu:
         return
     if release and not arch_for(release, gpu):
@@ -128,7 +129,9 @@ def _who_can(series: list[str], newest: str) -> str:
 
 
 def _describe(gpu: Gpu) -> str:
-    return f"an {gpu.name} GPU" if gpu.name.startswith("sm_") else f"the {gpu.name} (sm_{gpu.sm})"
+    if gpu.name.startswith("sm_"):
+        return f"an {gpu.name} GPU"
+    return f"the {gpu.name} (sm_{gpu.sm})"
 
 
 def _holder(target: TestTarget) -> str:

@@ -15,7 +15,8 @@ Tables = dict[str, dict[str, Any]]
 def overlaid(old: Row, new: Row) -> dict[str, Any]:
     """Mappings merge, and all else is replaced."""
     both = [key for key in new if isinstance(new[key], dict) and key in old]
-    return {**old, **new, **{key: overlaid(old[key], new[key]) for key in both}}
+    merged = {key: overlaid(old[key], new[key]) for key in both}
+    return {**old, **new, **merged}
 
 
 def make_release(version: str, row: Row, *, known: bool = True) -> Release:
@@ -53,6 +54,10 @@ def make_toolset(version: str, row: Row) -> Toolset:
 
 def make_hazard(name: str, row: Row) -> Hazard:
     ends = [parse_compiler(end) if end else None for end in row.get("compiler", ())]
+    family = next((end.family for end in ends if end), None)
+    versions = [end.version if end else () for end in ends]
+    capabilities = row.get("gpu", ())
+    sms = tuple(int(capability.replace(".", "")) for capability in capabilities)
     return Hazard(
         name=name,
         message=row["message"],
@@ -61,8 +66,8 @@ def make_hazard(name: str, row: Row) -> Hazard:
         os=row.get("os"),
         cpu=row.get("cpu"),
         cuda=_span(row.get("cuda", ())),
-        family=next((end.family for end in ends if end), None),
-        compiler=Span(*(end.version if end else () for end in ends)),
+        family=family,
+        compiler=Span(*versions),
         glibc=_span(row["glibc"]) if "glibc" in row else None,
         standards=tuple(row.get("std", ())),
         source=row.get("source"),
@@ -73,10 +78,11 @@ def make_hazard(name: str, row: Row) -> Hazard:
         cmake=_span(row["cmake"]) if "cmake" in row else None,
         torch=_span(row["torch"]) if "torch" in row else None,
         suffixes=tuple(row.get("suffix", ())),
-        gpus=tuple(int(capability.replace(".", "")) for capability in row.get("gpu", ())),
+        gpus=sms,
         preinstalled=row.get("preinstalled"),
     )
 
 
 def _span(ends: list[str | None]) -> Span:
-    return Span(*(parse_version(end) if end else () for end in ends))
+    versions = [parse_version(end) if end else () for end in ends]
+    return Span(*versions)

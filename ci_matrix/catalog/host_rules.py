@@ -146,7 +146,11 @@ def _year_problems(
         message = f"CUDA {release} works with {year} only up to {working[-1]}; updates bring {last}"
         return (Problem("warning", "toolset-range", "compiler", message),)
     both_names = f"{year} ({last})"
-    return tuple(replace(each, message=each.message.replace(str(last), both_names)) for each in judged[last])
+    problems = []
+    for problem in judged[last]:
+        message = problem.message.replace(str(last), both_names)
+        problems.append(replace(problem, message=message))
+    return tuple(problems)
 
 
 def _compiler_hazards(

@@ -10,7 +10,8 @@ LIBRARIES = (*MATH_LIBRARIES, "thrust")
 
 def version_macros(versions: Mapping[str, str]) -> Iterator[tuple[str, int]]:
     for library, version in versions.items():
-        major, minor, patch = (*parse_version(version), 0, 0)[:3]
+        padded = (*parse_version(version), 0, 0)
+        major, minor, patch = padded[:3]
         if library == "thrust":
             yield from _thrust_macros(major, minor, patch)
         else:

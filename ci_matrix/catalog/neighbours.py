@@ -29,7 +29,8 @@ def releases(catalog: Catalog, combination: Combination, problem: Problem) -> It
     """The newest release of each series, the nearest first; of two as near, the newer."""
     if not (current := combination.cuda):
         return
-    position = sum(release.number[:2] < current.number[:2] for release in catalog.series)
+    series = current.number[:2]
+    position = sum(release.number[:2] < series for release in catalog.series)
     for release in _nearest_first(catalog.series, position):
         moved = replace(combination, cuda=release)
         needs_archs = problem.rule == "gpu-too-old" and moved.archs
@@ -64,9 +65,10 @@ def _build_runners(catalog: Catalog, combination: Combination, problem: Problem)
 def fitting_archs(catalog: Catalog, combination: Combination, problem: Problem) -> Iterator[Combination]:
     """Too new an architecture is reached through PTX; too old a one has to go."""
     if release := combination.cuda:
-        archs = [
-            arch if arch.name in release.archs else _stand_in(release, arch) for arch in combination.archs
-        ]
+        archs = []
+        for arch in combination.archs:
+            is_supported = arch.name in release.archs
+            archs.append(arch if is_supported else _stand_in(release, arch))
         yield replace(combination, archs=merge_archs(archs))
 
 
@@ -169,7 +171,8 @@ def _stand_in(release: Release, arch: Arch) -> Arch:
 def _covering_the_tests(release: Release, combination: Combination) -> Combination:
     kept = [arch for arch in combination.archs if arch.name in release.archs]
     uncovered = tuple(test for test in combination.tests if test.gpu and not runs_on(kept, test.gpu))
-    return replace(combination, archs=merge_archs([*kept, *default_archs(release, uncovered)]))
+    added = default_archs(release, uncovered)
+    return replace(combination, archs=merge_archs([*kept, *added]))
 
 
 def _with_test(

@@ -77,7 +77,8 @@ def _standard_problems(release: Release, std: int | None) -> Iterator[Problem]:
 
 
 def _host_compiler_problems(catalog: Catalog, combination: Combination) -> Iterator[Problem]:
-    compiler, release = combination.compiler, combination.cuda
+    compiler = combination.compiler
+    release = combination.cuda
     if not compiler:
         return
     if combination.os not in (None, compiler.os):

@@ -14,7 +14,9 @@ from ci_matrix.catalog.versions import Version, parse_version
 def build_image(catalog: Catalog, combination: Combination) -> RunnerImage | None:
     """The image that supplies the build's compilers, when the catalog knows which they are."""
     image = catalog.image(combination.runner) if combination.runner and not combination.container else None
-    return image if image and image.compilers is not None and combination.os in (None, image.os) else None
+    if not image or image.compilers is None:
+        return None
+    return image if combination.os in (None, image.os) else None
 
 
 def compiler_on(image: RunnerImage | None, wanted: Compiler) -> Compiler | None:
@@ -46,7 +48,8 @@ def glibc_in_use(catalog: Catalog, combination: Combination) -> Version | None:
 
 def usable_compilers(catalog: Catalog, combination: Combination, image: RunnerImage) -> list[Compiler]:
     """What the build could use there, best first: the image's gcc, one to install, then clang."""
-    release, std = combination.cuda, combination.std
+    release = combination.cuda
+    std = combination.std
     present = list(image.compilers or ())
     if not release:
         return [_without_patch(compiler) for compiler in present]
@@ -120,7 +123,8 @@ def _state_problems(image: RunnerImage, field: str | int) -> Iterator[Problem]:
 
 
 def _missing_compiler(catalog: Catalog, combination: Combination, image: RunnerImage) -> Iterator[Problem]:
-    wanted, release = combination.compiler, combination.cuda
+    wanted = combination.compiler
+    release = combination.cuda
     has = ", ".join(map(str, image.compilers or ())) or "none"
     if wanted is None:
         if release and not usable_compilers(catalog, combination, image):

@@ -81,7 +81,11 @@ def _checked_mapping(value: Any, key_check: Check, check_for: Callable[[str], Ch
 
 
 def listing(item_check: Check) -> Check:
-    return lambda value: [item_check(item) for item in (value if isinstance(value, list) else [value])]
+    def check(value: Any) -> list[Any]:
+        items = value if isinstance(value, list) else [value]
+        return [item_check(item) for item in items]
+
+    return check
 
 
 def _integer(value: Any) -> int:
@@ -167,8 +171,9 @@ def _span(end_check: Check) -> Check:
             raise InputError("must be one value or [first, last], where null leaves an end open")
         first, last = (end and end_check(end) for end in written)
         if first and last:
-            (family, _, low), (other, _, high) = first.rpartition("-"), last.rpartition("-")
-            if family != other or is_older(parse_version(high), parse_version(low)):
+            first_family, _, low = first.rpartition("-")
+            last_family, _, high = last.rpartition("-")
+            if first_family != last_family or is_older(parse_version(high), parse_version(low)):
                 raise InputError(f"nothing lies from {first} to {last}")
         return [first, last]
 

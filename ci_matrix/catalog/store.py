@@ -58,7 +58,8 @@ class Catalog:
     @cached_property
     def series(self) -> tuple[Release, ...]:
         """The newest release of each series, oldest first."""
-        return tuple({release.series: release for release in self.releases}.values())
+        newest = {release.series: release for release in self.releases}
+        return tuple(newest.values())
 
     @cached_property
     def toolsets(self) -> tuple[Toolset, ...]:
@@ -73,7 +74,11 @@ class Catalog:
 
     @cached_property
     def gpus(self) -> tuple[Gpu, ...]:
-        return tuple(Gpu(name, int(sm.replace(".", ""))) for name, sm in self._tables["gpus"].items())
+        gpus = []
+        for name, capability in self._tables["gpus"].items():
+            sm = int(capability.replace(".", ""))
+            gpus.append(Gpu(name, sm))
+        return tuple(gpus)
 
     @cached_property
     def hazards(self) -> tuple[Hazard, ...]:
@@ -188,7 +193,8 @@ class Catalog:
         return make_release(version, row, known=False)
 
     def _nearest(self, wanted: Version) -> str:
-        if shipped := [release.version for release in self.releases if release.nvcc == dotted(wanted)]:
+        shipped = [release.version for release in self.releases if release.nvcc == dotted(wanted)]
+        if shipped:
             return f"That is nvcc's own version. Did you mean {shipped[-1]!r}?"
         if len(wanted) == 1 and wanted[0] > 99:
             return f"Did you mean '{wanted[0] // 10}.{wanted[0] % 10}'?"
@@ -213,7 +219,8 @@ def facts_file(root: Path | None = None) -> Path | None:
     if chosen := os.environ.get("CI_MATRIX_FACTS"):
         return Path(chosen)
     default = (root or repository_root()) / FACTS_FILE
-    found = [path for end in (".yml", ".yaml", ".json") if (path := default.with_suffix(end)).exists()]
+    candidates = [default.with_suffix(suffix) for suffix in (".yml", ".yaml", ".json")]
+    found = [path for path in candidates if path.exists()]
     if len(found) > 1:
         raise InputError(f"{found[1].name} is there too", place=str(found[0]), hint="Keep one facts file.")
     return found[0] if found else None
@@ -237,5 +244,6 @@ def _with_user_facts(path: Path, text: str) -> Catalog:
 
 @lru_cache(maxsize=1024)
 def _gpu_key(name: str) -> str:
-    key = "".join(word for word in re.findall(r"[^\W_]+", name.lower()) if not _TRIM.fullmatch(word))
+    words = re.findall(r"[^\W_]+", name.lower())
+    key = "".join(word for word in words if not _TRIM.fullmatch(word))
     return re.sub(r"^[rg]tx", "", key)

@@ -58,7 +58,8 @@ class Torch:
         return f"{self.version}+{self.local}" if self.local else self.version
 
     def builds_on(self, os: str | None, cpu: str | None) -> list[TorchBuild]:
-        platforms = {f"{each}-{cpu or 'x64'}" for each in ([os] if os else ["linux", "windows"])}
+        systems = [os] if os else ["linux", "windows"]
+        platforms = {f"{system}-{cpu or 'x64'}" for system in systems}
         builds = self.builds or ()
         return [each for each in builds if each.platforms is None or platforms.intersection(each.platforms)]
 
@@ -98,12 +99,12 @@ def find_torch(table: Mapping[str, Any], text: str) -> Torch:
         releases = [name for name in table if name.startswith(f"{series}.")]
         version = max(releases, key=parse_version, default=series)
 
-    row = overlaid(table.get(series) or lasting_facts(table, series), table.get(version, {}))
+    of_series = table.get(series) or lasting_facts(table, series)
+    row = overlaid(of_series, table.get(version, {}))
     builds = None
     if "builds" in row:
-        builds = tuple(
-            _make_build(cuda, row["builds"][cuda]) for cuda in sorted(row["builds"], key=parse_version)
-        )
+        oldest_first = sorted(row["builds"], key=parse_version)
+        builds = tuple(_make_build(cuda, row["builds"][cuda]) for cuda in oldest_first)
     return Torch(
         version=version,
         local=spelling[2],
@@ -123,7 +124,8 @@ def find_torch(table: Mapping[str, Any], text: str) -> Torch:
 
 
 def lasting_facts(table: Mapping[str, Any], series: str) -> dict[str, Any]:
-    earlier = [name for name in table if name.count(".") == 1 and parse_version(name) < parse_version(series)]
+    all_series = [name for name in table if name.count(".") == 1]
+    earlier = [name for name in all_series if parse_version(name) < parse_version(series)]
     row = table[max(earlier, key=parse_version)] if earlier else {}
     return {name: row[name] for name in LASTING_FACTS if name in row}
 

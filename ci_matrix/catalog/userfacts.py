@@ -22,14 +22,17 @@ Lines = dict[tuple[str, ...], int]
 def add_user_facts(tables: Tables, path: Path, text: str) -> Tables:
     """Change `tables`, or raise an InputError that names the line at fault."""
     reader = _Reader()
+    if path.suffix.lower() == ".json":
+        text = text.replace("\t", " ")
     try:
-        document = reader.read(text.replace("\t", " ") if path.suffix.lower() == ".json" else text)
+        document = reader.read(text)
         _refuse_newer_format(document)
         _merge(tables, check_facts(document))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or str(error).splitlines()[0]
-        raise InputError(cause, place=f"{path}:{mark.line + 1}" if mark else str(path)) from None
+        place = f"{path}:{mark.line + 1}" if mark else str(path)
+        raise InputError(cause, place=place) from None
     except RecursionError:
         raise InputError("is nested too deeply", place=str(path)) from None
     except InputError as error:
@@ -100,12 +103,13 @@ def _add_missing_series(tables: Tables, facts: dict[str, Any]) -> None:
     """A new series starts as a copy of the one before it, and has at least one release."""
     given = facts.get("series", {})
     with_releases = {version.rpartition(".")[0] for version in facts.get("releases", {})}
+    series = tables["series"]
     for name in sorted({*given, *with_releases}, key=parse_version):
-        if name not in tables["series"]:
-            tables["series"][name] = _before(tables["series"], name) | {"disputed": []}
+        if name not in series:
+            series[name] = _before(series, name) | {"disputed": []}
             if name not in with_releases:
                 _add_release(tables, f"{name}.0", {})
-        tables["series"][name] = overlaid(tables["series"][name], given.get(name, {}))
+        series[name] = overlaid(series[name], given.get(name, {}))
 
 
 def _before(table: dict[str, Any], version: str) -> Any:

@@ -50,7 +50,7 @@ class Span:
 
     def holds(self, version: Version) -> bool:
         """Whether every version that begins with `version` is inside."""
-        vague = any(
-            len(version) < len(end) and end[: len(version)] == version for end in (self.first, self.last)
-        )
+        depth = len(version)
+        longer_ends = [end for end in (self.first, self.last) if len(end) > depth]
+        vague = any(end[:depth] == version for end in longer_ends)
         return self.may_hold(version) and not vague
