@@ -94,15 +94,13 @@ def _toolchains(pipeline: Pipeline) -> list[_Toolchain]:
     for build in filter(compiles_own_code, pipeline.builds):
         compilers = replace(toolchain_of(build), tests=(), torch=None, python=None)
         builds.setdefault(compilers, []).append(build.id)
-    return [
-        _Toolchain(
-            ids=ids,
-            has_cuda=each.cuda is not None,
-            hosts=host_macros(pipeline.catalog, each),
-            nvcc_passes=nvcc_passes(each.cuda, each.archs) if each.cuda else [],
-        )
-        for each, ids in builds.items()
-    ]
+    toolchains = []
+    for compilers, ids in builds.items():
+        cuda = compilers.cuda
+        hosts = host_macros(pipeline.catalog, compilers)
+        passes = nvcc_passes(cuda, compilers.archs) if cuda else []
+        toolchains.append(_Toolchain(ids=ids, has_cuda=cuda is not None, hosts=hosts, nvcc_passes=passes))
+    return toolchains
 
 
 class _Readings:
@@ -147,7 +145,8 @@ class _Readings:
         return passes
 
     def _relevant(self, macros: Macros, watch: bool) -> _MacroValues:
-        return frozenset((name, macros[name]) for name in self._names[watch] if name in macros)
+        names = self._names[watch]
+        return frozenset((name, macros[name]) for name in names if name in macros)
 
     def _read(self, macros: dict[str, Meaning], watch: bool) -> Reading:
         key = (frozenset(macros.items()), watch)

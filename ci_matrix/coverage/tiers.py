@@ -94,7 +94,9 @@ class _Tier:
         frequency = [getattr(when, self._frequency) for when in build.whens]
         values = [getattr(build.written, name) for name in _SETTINGS]
         settings = repr([frequency, *values])
-        return {(*_axes(build), settings, extra) for extra in (None, *self._extras[build.id])}
+        axes = _axes(build)
+        extras = (None, *self._extras[build.id])
+        return {(*axes, settings, extra) for extra in extras}
 
     def _traits(self, build: ResolvedJob) -> list[str]:
         titles = [title for title, _ in self._extras[build.id]]
@@ -103,7 +105,9 @@ class _Tier:
 
 def _axes(build: ResolvedJob) -> tuple[str, str, str]:
     toolchain = toolchain_of(build)
-    system = f"{toolchain.os}" if toolchain.cpu == "x64" else f"{toolchain.os}-{toolchain.cpu}"
+    system = str(toolchain.os)
+    if toolchain.cpu != "x64":
+        system += f"-{toolchain.cpu}"
     toolkit = f"CUDA {toolchain.cuda}" if toolchain.cuda else "no CUDA"
     compiler = str(toolchain.compiler or "unknown")
     return system, toolkit, compiler
@@ -123,7 +127,10 @@ def _extras(pipeline: Pipeline, build: ResolvedJob, running: frozenset[str]) -> 
 
 
 def as_json(tiers: dict[str, list[Member]]) -> dict[str, object]:
-    return {name: [_member_as_json(member) for member in members] for name, members in tiers.items()}
+    document: dict[str, object] = {}
+    for name, members in tiers.items():
+        document[name] = [_member_as_json(member) for member in members]
+    return document
 
 
 def _member_as_json(member: Member) -> dict[str, object]:

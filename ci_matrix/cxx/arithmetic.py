@@ -86,7 +86,10 @@ class _Parser:
 
     def _binary(self, lowest: int) -> _Value:
         left = self._operand()
-        while self.rest and (level := _PRECEDENCE.get(self.rest[-1], 0)) >= lowest:
+        while self.rest:
+            level = _PRECEDENCE.get(self.rest[-1], 0)
+            if level < lowest:
+                break
             symbol = self.rest.pop()
             left = _combine(symbol, left, self._binary(level + 1))
         return left
@@ -137,10 +140,12 @@ def _unary(symbol: str, operand: _Value) -> _Value:
 def _combine(symbol: str, left: _Value, right: _Value) -> _Value:
     if symbol in ("&&", "||"):
         decisive = symbol == "||"
-        truths = [None if side is None else side.value != 0 for side in (left, right)]
-        if decisive in truths:
-            return _Number(int(decisive))
-        return None if None in truths else _Number(int(not decisive))
+        for side in (left, right):
+            if side is not None and bool(side.value) == decisive:
+                return _Number(int(decisive))
+        if left is None or right is None:
+            return None
+        return _Number(int(not decisive))
     return None if left is None or right is None else _calculate(symbol, left, right)
 
 

@@ -70,9 +70,12 @@ def holds_statements(items: Sequence[Item], index: int) -> bool:
 
 def opens_launch(items: Sequence[Item], index: int) -> bool:
     """`<<<`, also as `<< <`, which Visual Studio makes of it, but not in `operator<< <T>`."""
-    if not items[index].text.startswith("<") or text_at(items, index - 1) in ("operator", "<", "<<"):
+    if not items[index].text.startswith("<"):
         return False
-    return "".join(item.text for item in items[index : index + 3]).startswith("<<<")
+    if text_at(items, index - 1) in ("operator", "<", "<<"):
+        return False
+    opening = "".join(item.text for item in items[index : index + 3])
+    return opening.startswith("<<<")
 
 
 def follows_launch(items: Sequence[Item], index: int) -> bool:

@@ -110,7 +110,8 @@ class IncludeGraph:
         bodies["##"] = dict.fromkeys(bodies)
 
         tested = {source: _tested_words(source.nodes) for source in self.sources}
-        self.macro_names = _children_first(bodies, [word for words in tested.values() for word in words])
+        tested_words = [word for words in tested.values() for word in words]
+        self.macro_names = _children_first(bodies, tested_words)
         self.macro_numbers = {name: number for number, name in enumerate(self.macro_names)}
         reached = _reachable_macros(self.macro_numbers, bodies)
 

@@ -64,7 +64,8 @@ def _lint_with_wrappers(nodes: list[Node], checks: Sequence[str]) -> set[Launch]
 
 def _lint(nodes: list[Node], is_check: IsCheck) -> tuple[set[Launch], set[str]]:
     """Gives the unchecked launches, and the names of the functions that always check."""
-    macros = [macro for directive in directives_in(nodes) if (macro := macro_of(directive))]
+    definitions = map(macro_of, directives_in(nodes))
+    macros = [macro for macro in definitions if macro]
     launchers = _macros_that_matter(macros, lambda name: False).keys()
     used: set[int] = set()
     versions = readings(
@@ -119,7 +120,8 @@ class _Linter(StatementWalker):
     def __init__(self, reading: list[Token | Directive], is_check: IsCheck, used: set[int]) -> None:
         """Reads the code. `used` gathers the lines of the macros that any reading expands."""
         super().__init__()
-        macros = [macro for item in reading if isinstance(item, Directive) and (macro := macro_of(item))]
+        definitions = (macro_of(item) for item in reading if isinstance(item, Directive))
+        macros = [macro for macro in definitions if macro]
         self._macros = _macros_that_matter(macros, is_check)
         self._is_check = is_check
         self._used = used

@@ -100,7 +100,11 @@ class _Expander:
     def _defined(self, rest: list[str]) -> str:
         if not rest:
             raise SyntaxError
-        operand = _take_arguments(rest)[0] if rest[-1] == "(" else [rest.pop()]
+        if rest[-1] == "(":
+            arguments = _take_arguments(rest)
+            operand = arguments[0]
+        else:
+            operand = [rest.pop()]
         if len(operand) != 1 or not operand[0].isidentifier():
             raise SyntaxError
         name = operand[0]
@@ -137,7 +141,8 @@ class _Expander:
         for place in range(len(macro.body)):
             before, word, after = padded[place : place + 3]
             if "##" not in (before, word, after):
-                words.extend(self.expand(given[word], active) if word in given else [word])
+                expanded = self.expand(given[word], active) if word in given else [word]
+                words.extend(expanded)
             elif word != "##":
                 _paste(words, given.get(word, [word]), onto_last=before == "##")
         return words

@@ -55,7 +55,9 @@ def from_root(file: Path, root: Path) -> str:
     """The path as GitHub names it, wherever the command was started."""
     full = file.parent.resolve() / file.name
     top = root.resolve()
-    return (full.relative_to(top) if full.is_relative_to(top) else file).as_posix()
+    if full.is_relative_to(top):
+        return full.relative_to(top).as_posix()
+    return file.as_posix()
 
 
 @contextmanager

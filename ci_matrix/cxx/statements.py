@@ -41,7 +41,9 @@ def _after_optional(word: str, items: Sequence[Item], at: int) -> int:
 
 def _is_endless(items: Sequence[Item], at: int) -> bool:
     header = items[at] if text_at(items, at) == "(" else None
-    words = " ".join(item.text for item in header.items) if isinstance(header, Group) else ""
+    if not isinstance(header, Group):
+        return False
+    words = " ".join(item.text for item in header.items)
     return words in ("true", "1") or "; ;" in words
 
 
@@ -180,7 +182,8 @@ class StatementWalker(ABC):
         at = self._condition(items, at)
         frame = self._frame
         outer = frame.at_switch, frame.has_default
-        frame.at_switch, frame.has_default = self.waiting, False
+        frame.at_switch = self.waiting
+        frame.has_default = False
         with self._target_of("break"):
             at = self._statement(items, at)
         if not frame.has_default:

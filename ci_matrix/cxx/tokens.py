@@ -87,8 +87,12 @@ def lines_with_comment(text: str, word: str) -> set[int]:
 
 def spell(tokens: tuple[Token, ...]) -> str:
     """The tokens as they were written, with one space for any gap or comment."""
-    gaps = ["", *("" if _are_adjacent(*pair) else " " for pair in pairwise(tokens))]
-    return "".join(gap + token.text for gap, token in zip(gaps, tokens, strict=False))
+    pieces = [tokens[0].text] if tokens else []
+    for previous, token in pairwise(tokens):
+        if not _are_adjacent(previous, token):
+            pieces.append(" ")
+        pieces.append(token.text)
+    return "".join(pieces)
 
 
 def macro_of(directive: Directive) -> Macro | None:
@@ -130,7 +134,8 @@ def _logical_lines(text: str) -> Iterator[list[Token]]:
             counted_to = offset
             line = 1 + newlines + bisect_right(splices, offset)
             # Most tokens share their text and their line with others, which halves the memory.
-            line = tokens[-1].line if tokens and tokens[-1].line == line else line
+            if tokens and tokens[-1].line == line:
+                line = tokens[-1].line
             tokens.append(Token(kind, sys.intern(match[0]), line, offset))
     if tokens:
         yield tokens

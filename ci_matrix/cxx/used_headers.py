@@ -14,15 +14,18 @@ _INCLUDE = re.compile(rb"#[ \t]*include[ \t]*[<\"]([^>\"\n]+)")
 def includes_any(root: Path, prefixes: Iterable[str]) -> bool | None:
     """Whether a source includes a header with one of the prefixes, or None if there is no source."""
     headers = _included_headers(root)
+    if headers is None:
+        return None
     wanted = tuple(prefix.encode() for prefix in prefixes)
-    return None if headers is None else any(header.startswith(wanted) for header in headers)
+    return any(header.startswith(wanted) for header in headers)
 
 
 @lru_cache(maxsize=8)
 def _included_headers(root: Path) -> frozenset[bytes] | None:
     try:
-        return frozenset(
-            name for path in find_sources([root]) for name in _INCLUDE.findall(path.read_bytes())
-        )
+        headers = set()
+        for path in find_sources([root]):
+            headers.update(_INCLUDE.findall(path.read_bytes()))
+        return frozenset(headers)
     except (InputError, OSError):
         return None
