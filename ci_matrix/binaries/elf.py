@@ -77,7 +77,8 @@ def _with_dependencies(binary: Binary, sections: list[Section]) -> Binary:
             for tag in section.iter_tags():
                 if library := getattr(tag, "needed", None):
                     libraries.append(library)
-                if folders := getattr(tag, "rpath", None) or getattr(tag, "runpath", None):
+                folders = getattr(tag, "rpath", None) or getattr(tag, "runpath", None)
+                if folders:
                     run_paths += folders.split(":")
     return replace(binary, glibc=glibc, libraries=tuple(libraries), run_paths=tuple(run_paths))
 
@@ -88,7 +89,8 @@ def _newest_glibc(section: GNUVerNeedSection) -> Version:
         names += [version.name for version in versions]
         if max(count, len(names)) > _MAX_VERSIONS:
             raise DamagedError("its list of symbol versions has no end")
-    needed = [parse_version(found[1]) for name in names if (found := _GLIBC.fullmatch(name))]
+    matches = map(_GLIBC.fullmatch, names)
+    needed = [parse_version(found[1]) for found in matches if found]
     if "GLIBC_ABI_DT_RELR" in names:
         needed.append(_FIRST_GLIBC_WITH_RELR)
     return max(needed, default=())

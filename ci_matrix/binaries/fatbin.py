@@ -29,7 +29,10 @@ _CONTAINER = struct.Struct("<4sHHQ")  # magic, version, header size, size of the
 # Kind, header size, payload size, packed size, minor and major version, sm, flags, unpacked size.
 _ENTRY = struct.Struct("<H2xIQI4xHHI8xQ8xQ")
 _KINDS: dict[int, CodeKind] = {1: "ptx", 2: "cubin", 8: "lto"}
-_LZ4, _ZSTD, _SUFFIX_A, _SUFFIX_F = 0x2000, 0x8000, 0x100000, 0x200000
+_LZ4 = 0x2000
+_ZSTD = 0x8000
+_SUFFIX_A = 0x100000
+_SUFFIX_F = 0x200000
 
 _CUBIN_KERNEL = re.compile(rb"\.text\.([\w$]{1,1000})")
 _CUBIN_VARIABLE = re.compile(rb"\.nv\.(?:global|constant3)")
@@ -120,7 +123,12 @@ def _entries(file: IO[bytes], position: int, end: int) -> Iterator[_Entry]:
         if number not in _KINDS:
             continue
         kind = _KINDS[number]
-        suffix = "a" if flags & _SUFFIX_A else "f" if flags & _SUFFIX_F else ""
+        if flags & _SUFFIX_A:
+            suffix = "a"
+        elif flags & _SUFFIX_F:
+            suffix = "f"
+        else:
+            suffix = ""
         ptx_isa = (major, minor) if kind == "ptx" else ()
         image = Image(kind, sm, suffix, ptx_isa, zstd=bool(flags & _ZSTD))
         if flags & (_LZ4 | _ZSTD):

@@ -49,7 +49,9 @@ def judge_binaries(binaries: Sequence[Binary], demands: Demands, catalog: Catalo
         # A device link's own object has no PTX, and is no product. The objects behind it are judged.
         if sources and binary.kind == "object" and _is_a_device_link(binary, sources):
             continue
-        errors = [*glibc_errors(binary, demands.glibc), *_link_errors(binary), *_arch_errors(binary, demands)]
+        errors = list(glibc_errors(binary, demands.glibc))
+        errors += _link_errors(binary)
+        errors += _arch_errors(binary, demands)
         warnings = list(_link_warnings(binary))
         for target in demands.targets:
             errors += _target_errors(binary, target, catalog)
@@ -58,7 +60,8 @@ def judge_binaries(binaries: Sequence[Binary], demands: Demands, catalog: Catalo
         verdict.warnings += [f"{binary.path} {warning}" for warning in dict.fromkeys(warnings)]
 
     for pattern in demands.exceptions:
-        if not any(_is_excepted(binary, each, pattern) for binary in binaries for each in binary.code):
+        matches = (_is_excepted(binary, each, pattern) for binary in binaries for each in binary.code)
+        if not any(matches):
             verdict.warnings.append(f"the exception {pattern!r} matches no file and no kernel")
     return verdict
 
@@ -157,13 +160,17 @@ def _lacking(binary: Binary, arch: Arch) -> list[Container]:
         return all(image.arch != arch for image in container.images)
 
     # Linking again at run time makes up for missing PTX, but a cubin was asked for to avoid just that.
-    return _failing(binary, lacks) if arch.ptx else list(filter(lacks, _judged(binary)))
+    if arch.ptx:
+        return _failing(binary, lacks)
+    return [container for container in _judged(binary) if lacks(container)]
 
 
 def _target_errors(binary: Binary, target: Target, catalog: Catalog) -> Iterator[str]:
     gpu = target.gpu
-    if gpu and (failing := _failing(binary, lambda container: not loaded_image(container, gpu))):
-        yield f"has no code that {_name(gpu)} can load{_where(binary, failing)}"
+    if gpu:
+        failing = _failing(binary, lambda container: not loaded_image(container, gpu))
+        if failing:
+            yield f"has no code that {_name(gpu)} can load{_where(binary, failing)}"
     if not target.driver:
         return
     need = file_need(binary, catalog)

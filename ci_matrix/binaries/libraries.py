@@ -27,4 +27,9 @@ def file_patterns(names: Iterable[str], os: str) -> list[str]:
 def cuda_libraries(files: Iterable[str], os: str) -> list[str]:
     """Pick the files that come with the driver or with CUDA."""
     patterns = [pattern.lower() for pattern in file_patterns([*DRIVER, *CUDA], os)]
-    return [file for file in files if any(fnmatchcase(file.lower(), pattern) for pattern in patterns)]
+    picked = []
+    for file in files:
+        name = file.lower()
+        if any(fnmatchcase(name, pattern) for pattern in patterns):
+            picked.append(file)
+    return picked

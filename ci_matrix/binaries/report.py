@@ -64,7 +64,8 @@ def as_document(
 
 def listed_code(binaries: Sequence[Binary]) -> str:
     """Describe the device code in a phrase such as "cubins 8.0, 9.0 and PTX 9.0"."""
-    images = {image for binary in binaries for container in binary.code for image in container.images}
+    containers = [container for binary in binaries for container in binary.code]
+    images = {image for container in containers for image in container.images}
     kinds = {
         "cubins": arch_names(images, "cubin"),
         "PTX": arch_names(images, "ptx"),
@@ -87,7 +88,10 @@ def _host_needs(binaries: Sequence[Binary]) -> str:
         return ""
     glibc = max(binary.glibc for binary in others)
     needs = [f"glibc {dotted(glibc)}"] if glibc else []
-    needs += sorted({name for each in others for name in cuda_libraries(each.libraries, each.os or "linux")})
+    libraries: set[str] = set()
+    for binary in others:
+        libraries.update(cuda_libraries(binary.libraries, binary.os or "linux"))
+    needs += sorted(libraries)
     needing = f", needing {', '.join(needs)}" if needs else ""
     return f"Without device code: {count(len(others), 'linked file')}{needing}."
 
@@ -128,4 +132,7 @@ def _cubin_driver(binary: Binary, catalog: Catalog) -> str:
 
 def _ptx_driver(binary: Binary, catalog: Catalog) -> str:
     ptx = [image for each in binary.code for image in each.images if image.kind == "ptx"]
-    return str(max(file_need(binary, catalog), newest_need(ptx, catalog))) if ptx else ""
+    if not ptx:
+        return ""
+    need = max(file_need(binary, catalog), newest_need(ptx, catalog))
+    return str(need)

@@ -52,9 +52,11 @@ def read_coff(file: IO[bytes], size: int, path: str) -> Binary:
     """pefile reads only linked files, and all that is needed of an object is its table of sections."""
     header = fatbin.read_at(file, 0, min(size, 56))
     if header[12:28] == _BIG_OBJECT_ID:
-        table_start, count = 56, int.from_bytes(header[44:48], "little")
+        table_start = 56
+        count = int.from_bytes(header[44:48], "little")
     else:
-        table_start, count = 20, int.from_bytes(header[2:4], "little")
+        table_start = 20
+        count = int.from_bytes(header[2:4], "little")
     if table_start + count * _SECTION.size > size:
         raise DamagedError("it is cut short")
     table = fatbin.read_at(file, table_start, count * _SECTION.size)

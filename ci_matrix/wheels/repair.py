@@ -53,9 +53,8 @@ def _environment() -> dict[str, str]:
     folders = []
     for package in distributions(name="patchelf"):
         # pip's record is right for an environment, and wrong for packages that were fetched on first need.
-        folders += [
-            str(package.locate_file(file.parent)) for file in package.files or () if file.name == "patchelf"
-        ]
+        programs = [file for file in package.files or () if file.name == "patchelf"]
+        folders += [str(package.locate_file(program.parent)) for program in programs]
         folders.append(str(package.locate_file("bin")))
     return {**os.environ, "PATH": os.pathsep.join([*folders, os.environ.get("PATH", "")])}
 
