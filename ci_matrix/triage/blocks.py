@@ -68,7 +68,8 @@ def _wide_encoding(head: bytes) -> str | None:
     if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         return "utf-32"
     sample = head[:512]
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
+    even = sample[0::2].count(0)
+    odd = sample[1::2].count(0)
     if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         # Without zero bytes, the two that look like a BOM are stray ones in front of narrow text.
         return "utf-16" if (even + odd) * 16 > len(sample) else None

@@ -73,13 +73,12 @@ def _single(token: str, fold: bool) -> Cues:
         return {_LINE_START: 0.5}
     if token in (".", r"\S", r"\w", r"\W", r"\D") or token.startswith("[^"):
         return {".": 0}
-    weight = (
-        0.5
-        if token == r"\d" or token[0] == "["
-        else 1
-        if token[0] == "\\"
-        else len(_EVERYDAY.sub("..", token))
-    )
+    if token == r"\d" or token[0] == "[":
+        weight = 0.5
+    elif token[0] == "\\":
+        weight = 1
+    else:
+        weight = len(_EVERYDAY.sub("..", token))
     text = "\\" + token if token in ("{", "}") else token
     return {f"(?i:{text})" if fold else text: weight}
 
@@ -111,7 +110,11 @@ def _sequence(parts: list[_Part]) -> _Part:
         elif len(part.cues) > 1 and _is_complete(last, part.cues):
             runs.append(part.cues)
         else:
-            runs[-1] = {a + b: x + y for a, x in last.items() for b, y in part.cues.items()}
+            joined = {}
+            for head, head_weight in last.items():
+                for tail, tail_weight in part.cues.items():
+                    joined[head + tail] = head_weight + tail_weight
+            runs[-1] = joined
     return _Part(max(runs, key=_rarity), len(runs) == 1)
 
 

@@ -24,8 +24,10 @@ class Triager:
 
     def __init__(self, book: RuleBook) -> None:
         self.book = book
-        self._matcher = Matcher([rule for rule in book.rules if rule.rank != Rank.GUESS])
-        self._endings = Endings(self._matcher, [rule for rule in book.rules if rule.rank == Rank.GUESS])
+        guesses = [rule for rule in book.rules if rule.rank == Rank.GUESS]
+        others = [rule for rule in book.rules if rule.rank != Rank.GUESS]
+        self._matcher = Matcher(others)
+        self._endings = Endings(self._matcher, guesses)
 
     def diagnose(
         self, chunks: Iterable[bytes], *, failed: bool = False, cuda: str | None = None
@@ -44,7 +46,9 @@ class Triager:
         for position, hit in enumerate(hits):
             if position < HITS_WITH_CONTEXT:
                 hit = self._endings.sharpen(hit)
-            release = (cuda or self._cuda_near(hit.place) or _text(ledger.cuda)) if hit.rule.advice else None
+            release = None
+            if hit.rule.advice:
+                release = cuda or self._cuda_near(hit.place) or _text(ledger.cuda)
             failure = _failure(hit, release, more_follow=hit.rule in ledger.full)
             # The same error in another place of the source is one more failure.
             source_line = None if failure.test or not failure.file else source_position(failure.line)
@@ -88,21 +92,26 @@ def _text(raw: bytes | None) -> str | None:
 
 
 def _failure(hit: Hit, cuda: str | None, *, more_follow: bool) -> Failure:
-    rule, place = hit.rule, hit.place
+    rule = hit.rule
+    place = hit.place
     line = readable(place.text, place.focus)
     position = source_position(line) if rule.category == "compile-error" else None
+    file = hit.test_file or None
+    if position and not file:
+        file = PureWindowsPath(position[0]).name
+    values = {name: readable(value) for name, value in hit.captures.items()}
     return Failure(
         rule.category or UNRECOGNISED,
         line,
         place.number,
-        remedy_for(rule, {name: readable(value) for name, value in hit.captures.items()}, line, cuda),
+        remedy_for(rule, values, line, cuda),
         rule=rule.name,
         step=step_column(place.raw) or _text(place.step),
         test=name_of_test(hit),
         before=_context(place.before[-CONTEXT_LINES:]),
         after=_context(place.after[:CONTEXT_LINES]),
         infrastructure=rule.infrastructure,
-        file=hit.test_file or (PureWindowsPath(position[0]).name if position else None),
+        file=file,
         more_follow=more_follow,
     )
 

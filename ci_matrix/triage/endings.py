@@ -60,15 +60,15 @@ class Endings:
             lambda place: not self._effects(place) & {"step", "passed", "job-passed"}, _going_back(end)
         )
         places = [place for place in since_success if "quiet" not in self._effects(place)]
-        for place in [
-            *([last_words.place] if last_words else []),
-            *places,
-            *takewhile(lambda place: not self._effects(place), _going_on(end)),
-        ]:
+        candidates = [last_words.place] if last_words else []
+        candidates += places
+        candidates += takewhile(lambda place: not self._effects(place), _going_on(end))
+        for place in candidates:
             for rule, match in self._guesser.confirm(place.text).items():
                 return Hit(rule, place.around(match.start()), captures(match), None, 0)
         own = [place for place in places if not self._effects(place) and not _FILLER.match(place.text)]
-        place = next((place for place in own if _SOUNDS_BAD.search(place.text)), own[0] if own else end)
+        last = own[0] if own else end
+        place = next((place for place in own if _SOUNDS_BAD.search(place.text)), last)
         return last_words or Hit(_LAST_LINE, place, {}, None, 0)
 
     def sharpen(self, hit: Hit) -> Hit:
@@ -119,7 +119,6 @@ def _going_on(place: Place) -> Iterator[Place]:
     """Some tools announce a failure, and only then say what it was."""
     while place.after:
         raw, *after = place.after
-        place = Place(
-            place.number + 1, as_last_drawn(raw), raw, [*place.before, place.raw], after, place.step
-        )
+        before = [*place.before, place.raw]
+        place = Place(place.number + 1, as_last_drawn(raw), raw, before, after, place.step)
         yield place

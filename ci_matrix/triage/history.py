@@ -88,7 +88,8 @@ class History:
     def baseline(self, run: Run, name: str, base: Base) -> Baseline | None:
         """Take the baseline from the nearest run on the base in which the job got far enough to tell."""
         for earlier in self._base_runs(run, base):
-            jobs = [job for job in self.jobs(earlier.id, earlier.attempt) if job_family(job.name) == name]
+            all_jobs = self.jobs(earlier.id, earlier.attempt)
+            jobs = [job for job in all_jobs if job_family(job.name) == name]
             if not jobs or any(job.conclusion not in ("success", *FAILED, "cancelled") for job in jobs):
                 continue
             results = {job: self.failures(job) for job in jobs if job.conclusion != "success"}
@@ -119,7 +120,9 @@ class History:
             found = self._from_annotations(job) or found
         if job.conclusion == "timed_out" and (not found or found[0].category == UNRECOGNISED):
             found = self._outside_the_log("The job has exceeded the maximum execution time.")
-        return tuple(_with_step(failure, job) for failure in found) if found else None
+        if not found:
+            return None
+        return tuple(_with_step(failure, job) for failure in found)
 
     def _log(self, job: RunJob) -> Iterator[bytes]:
         yield from self._repository.job_log(job.id)
@@ -141,7 +144,8 @@ class History:
         runs = [each for workflow in workflows for each in self._branch_runs(workflow, base.branch)]
         usable = [each for each in runs if each.head_sha == base.sha or each.created_at < run.created_at]
         usable.sort(key=lambda each: (each.head_sha == base.sha, each.created_at), reverse=True)
-        return [each for each in usable if each.head_sha != run.head_sha][:MAX_BASE_RUNS]
+        other_commits = [each for each in usable if each.head_sha != run.head_sha]
+        return other_commits[:MAX_BASE_RUNS]
 
     def _list_branch_runs(self, workflow: str | int, branch: str) -> list[Run]:
         def newest() -> list[Run]:

@@ -32,9 +32,8 @@ class Place:
         """Trim the place to what can be shown around `focus`, since many places are kept."""
         start = max(0, focus - _KEPT_BYTES)
         text = self.text[start : focus + _KEPT_BYTES]
-        return Place(
-            self.number, text, self.raw, self.before[-_KEPT_LINES:], self.after, self.step, focus - start
-        )
+        before = self.before[-_KEPT_LINES:]
+        return Place(self.number, text, self.raw, before, self.after, self.step, focus - start)
 
 
 @dataclass
@@ -125,7 +124,9 @@ class Ledger:
         if effect == "job-failed":
             self.job_failure = self.job_failure or self.tool_failure
             self.sealed += self.confirmed
-            self.confirmed, self.tool_failure, self.test = [], None, None
+            self.confirmed = []
+            self.tool_failure = None
+            self.test = None
 
     def forgive(self, categories: tuple[str, ...], *, proven: bool) -> None:
         self._drop(self._take_open(categories))
@@ -145,13 +146,16 @@ class Ledger:
 
     def begin_step(self, name: bytes | None) -> None:
         self._drop(self.confirmed + self._take_open(CATEGORIES))
-        self.confirmed, self.tool_failure, self.test = [], None, None
+        self.confirmed = []
+        self.tool_failure = None
+        self.test = None
         self.failed_steps += bool(self.job_failure)
         self.step = name or self.step
 
     def pass_job(self) -> None:
         self._drop(self.sealed)
-        self.sealed, self.job_failure = [], None
+        self.sealed = []
+        self.job_failure = None
         self.begin_step(None)
 
     def _take_open(self, categories: tuple[str, ...]) -> list[Hit]:

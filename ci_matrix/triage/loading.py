@@ -52,7 +52,8 @@ def repository_rules() -> list[Path]:
 
 
 def _fragments() -> dict[str, str]:
-    return {name: f"(?:{'|'.join(parts)})" for name, parts in _parse(_DATA / "fragments.yml").items()}
+    spellings = _parse(_DATA / "fragments.yml")
+    return {name: f"(?:{'|'.join(parts)})" for name, parts in spellings.items()}
 
 
 def _parse(path: Path) -> Any:
@@ -73,11 +74,14 @@ def _read(path: Path, fragments: Mapping[str, str] | None = None) -> list[Rule |
     if str(document.values.get("format", FORMAT)).strip() != str(FORMAT):
         message = f"has format {document.values['format']!r}, and this version reads format {FORMAT}"
         raise InputError(message, place=str(path), hint="Upgrade ci-matrix.")
-    return [
-        _BUILDERS[section](_Entry(values, keys, f"{path}: {section}, entry {number}", fragments))
-        for section, keys in _SECTION_KEYS.items()
-        for number, values in enumerate(document.entries(section), start=1)
-    ]
+    rules = []
+    for section, keys in _SECTION_KEYS.items():
+        build = _BUILDERS[section]
+        for number, values in enumerate(document.entries(section), start=1):
+            place = f"{path}: {section}, entry {number}"
+            entry = _Entry(values, keys, place, fragments)
+            rules.append(build(entry))
+    return rules
 
 
 class _Entry:
@@ -86,10 +90,14 @@ class _Entry:
     def __init__(
         self, values: Any, keys: Sequence[str], place: str, fragments: Mapping[str, str] | None = None
     ) -> None:
-        self.place, self.fragments = place, fragments
+        self.place = place
+        self.fragments = fragments
         if not isinstance(values, dict):
             raise InputError(f"must be a mapping with the keys {', '.join(keys)}", place=place)
-        self.values = {self._one_of(str(key), keys, "key"): value for key, value in values.items()}
+        self.values = {}
+        for key, value in values.items():
+            known_key = self._one_of(str(key), keys, "key")
+            self.values[known_key] = value
 
     def _one_of(self, word: str, choices: Sequence[str], what: str) -> str:
         if word.strip().lower() not in choices:
@@ -98,7 +106,9 @@ class _Entry:
 
     def entries(self, key: str) -> list[Any]:
         value = self.values.get(key)
-        return value if isinstance(value, list) else [] if value is None else [value]
+        if value is None:
+            return []
+        return value if isinstance(value, list) else [value]
 
     def texts(self, key: str, *, required: bool = False) -> tuple[str, ...]:
         values = self.entries(key)
@@ -127,7 +137,8 @@ class _Entry:
         return self.choice(key, choices) if key in self.values else None
 
     def flag(self, key: str) -> bool:
-        if not isinstance(value := self.values.get(key, False), bool):
+        value = self.values.get(key, False)
+        if not isinstance(value, bool):
             raise InputError(f"{key!r} must be true or false", place=self.place)
         return value
 
@@ -136,11 +147,12 @@ class _Entry:
 
 
 def _rule(entry: _Entry) -> Rule:
+    rank_names = [rank.name.lower() for rank in Rank]
     return Rule(
         *entry.basics(),
         unless=entry.patterns("unless"),
         category=entry.choice("category", CATEGORIES),
-        rank=Rank[(entry.optional("rank", [rank.name.lower() for rank in Rank]) or "cause").upper()],
+        rank=Rank[(entry.optional("rank", rank_names) or "cause").upper()],
         remedy=entry.text("remedy"),
         infrastructure=entry.flag("infrastructure"),
         caused_by=entry.choices("caused_by", CATEGORIES),
@@ -173,7 +185,8 @@ def _checked(rules: list[Rule | FlakyRule], path: Path) -> list[Rule | FlakyRule
     for rule in rules:
         place = f"{path}: rule {rule.name!r}"
         unless = rule.unless if isinstance(rule, Rule) else ()
-        for pattern in (*rule.match, *unless, *(rule.jobs if isinstance(rule, FlakyRule) else ())):
+        jobs = rule.jobs if isinstance(rule, FlakyRule) else ()
+        for pattern in (*rule.match, *unless, *jobs):
             if fault := pattern_fault(pattern):
                 hint = "Patterns are RE2 expressions, which have no look-around and no back-references."
                 raise InputError(f"cannot use the pattern '{pattern}': {fault}", place=place, hint=hint)

@@ -125,16 +125,22 @@ def _points(job: JobReport, report: Report) -> Iterator[str]:
     yield f"**Remedy:** {_prose(job.decisive.remedy)}"
     if job.reproduce:
         yield f"**Reproduce:** {code(job.reproduce, 500)}"
-    if others := [other for other in job.failures if other is not job.decisive]:
+    others = [other for other in job.failures if other is not job.decisive]
+    if others:
         more = f" and {job.count_not_shown()} more" if len(others) > SHOWN_FAILURES else ""
-        shown = ", ".join(code(other.test or other.line, 100) for other in others[:SHOWN_FAILURES])
+        names = [other.test or other.line for other in others[:SHOWN_FAILURES]]
+        shown = ", ".join(code(name, 100) for name in names)
         yield f"**Also failed:** {shown}{more}"
 
 
 def _prose(text: str) -> str:
     """A remedy may quote the log, so all of it is escaped but for its code spans."""
     parts = re.split(r"(?<=\s)`([^`]+)`(?=\s)", text)
-    return " ".join(code(part) if index % 2 else escape(part) for index, part in enumerate(parts))
+    pieces = []
+    for index, part in enumerate(parts):
+        is_code = index % 2 == 1
+        pieces.append(code(part) if is_code else escape(part))
+    return " ".join(pieces)
 
 
 def _link(text: str, url: str | None) -> str:

@@ -71,8 +71,12 @@ def search(patterns: Iterable[str], text: bytes) -> Match | None:
 
 
 def captures(match: Match) -> dict[str, bytes]:
-    groups = match.groupdict().items()
-    return {name.decode() if isinstance(name, bytes) else name: value for name, value in groups if value}
+    values = {}
+    for group, value in match.groupdict().items():
+        if value:
+            name = group.decode() if isinstance(group, bytes) else group
+            values[name] = value
+    return values
 
 
 class Matcher:
@@ -91,12 +95,14 @@ class Matcher:
         for number, (rule, _) in enumerate(self._owners):
             self.numbers[rule].add(number)
         self.cues_in = _automaton(cue for _, _, cue in cues)
-        quiet = [p for rule in rules if rule.effect == "quiet" and not rule.unless for p in rule.match]
+        always_quiet = [rule for rule in rules if rule.effect == "quiet" and not rule.unless]
+        quiet = [pattern for rule in always_quiet for pattern in rule.match]
         self.is_quiet = _block_automaton(quiet)
         words = [pattern.encode() for pattern in quiet if re.fullmatch(r"[\w :]+", pattern)]
-        self._quiet_words = {
-            number: re.compile(cue + rb"[^\r\n]*") for number, (_, _, cue) in enumerate(cues) if cue in words
-        }
+        self._quiet_words: dict[int, re.Pattern[bytes]] = {}
+        for number, (_, _, cue) in enumerate(cues):
+            if cue in words:
+                self._quiet_words[number] = re.compile(cue + rb"[^\r\n]*")
         self._searches: Counter[str] = Counter()
         self._frequent: list[str] = []
         self._any_frequent: Any = None
@@ -111,7 +117,8 @@ class Matcher:
 
     def rules_in(self, block: bytes, numbers: set[int]) -> set[Rule]:
         """The owners of those cues whose patterns match somewhere in the block."""
-        return {self._owners[number][0] for number in numbers - self.false_alarms(block, numbers)}
+        matching = numbers - self.false_alarms(block, numbers)
+        return {self._owners[number][0] for number in matching}
 
     def _present(self, block: bytes, patterns: set[str]) -> set[str]:
         rare = patterns.difference(self._frequent)
@@ -142,16 +149,23 @@ class Matcher:
         return block
 
     def quietens_next(self, text: bytes) -> bool:
-        numbers = [n for n in self.cues_in(text) or () if self._owners[n][0].effect == "quiet-next"]
+        numbers = []
+        for number in self.cues_in(text) or ():
+            rule, _ = self._owners[number]
+            if rule.effect == "quiet-next":
+                numbers.append(number)
         return bool(self.confirm(text, numbers))
 
     def confirm(self, text: bytes, numbers: Iterable[int] | None = None) -> dict[Rule, Match]:
         """The rules that match a line without its prefixes, in their order of precedence."""
         found: dict[Rule, Match] = {}
-        numbers = sorted(self.cues_in(text) or () if numbers is None else numbers)
-        for rule, pattern in dict.fromkeys(self._owners[number] for number in numbers):
-            if rule in found or not (match := _for_a_line(pattern).search(text)):
+        if numbers is None:
+            numbers = self.cues_in(text) or ()
+        owners = dict.fromkeys(self._owners[number] for number in sorted(numbers))
+        for rule, pattern in owners:
+            if rule in found:
                 continue
-            if not (rule.unless and search(rule.unless, text)):
+            match = _for_a_line(pattern).search(text)
+            if match and not (rule.unless and search(rule.unless, text)):
                 found[rule] = match
         return found

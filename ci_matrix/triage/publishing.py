@@ -24,7 +24,8 @@ def triage_on_github(
     inspector = Inspector(repository, triager)
     runs = [repository.run(run_id)] if run_id else []
     pull = repository.pull(number) if number else inspector.pull_of(runs[0])
-    current = pull if pull and all(run.head_sha == pull.head_sha for run in runs) else None
+    is_at_head = pull and all(run.head_sha == pull.head_sha for run in runs)
+    current = pull if is_at_head else None
     if current and (number or comment):
         runs = inspector.runs_of(current) or runs
     report = inspector.report(runs, pull)

@@ -48,10 +48,13 @@ def _with_test_files(hits: list[Hit]) -> list[Hit]:
     for hit, file in zip(hits, own_files, strict=True):
         if file:
             first_files.setdefault(name_of_test(hit), file)
-    return [
-        replace(hit, test_file=file or first_files.get(name_of_test(hit))) if hit.test else hit
-        for hit, file in zip(hits, own_files, strict=True)
-    ]
+    with_files = []
+    for hit, file in zip(hits, own_files, strict=True):
+        if hit.test:
+            test_file = file or first_files.get(name_of_test(hit))
+            hit = replace(hit, test_file=test_file)
+        with_files.append(hit)
+    return with_files
 
 
 def _file_of_test(hit: Hit) -> str | None:
@@ -86,8 +89,10 @@ def _recent_retry(ledger: Ledger) -> list[Hit]:
 
 def _last_unrecognised(ledger: Ledger, hits: list[Hit]) -> list[Hit]:
     end = ledger.failure
-    before_the_end = [hit for hit in hits if not end or hit.place.number <= end.number] or hits[:1]
-    return sorted(before_the_end, key=lambda hit: (hit.rule.rank, -hit.place.number))[:1]
+    before_the_end = [hit for hit in hits if not end or hit.place.number <= end.number]
+    candidates = before_the_end or hits[:1]
+    best_first = sorted(candidates, key=lambda hit: (hit.rule.rank, -hit.place.number))
+    return best_first[:1]
 
 
 def _earlier_cause(root: Hit, ledger: Ledger) -> list[Hit]:

@@ -31,7 +31,8 @@ class JobReport:
 
     def count_not_shown(self) -> str:
         count = f"{len(self.failures) - 1 - SHOWN_FAILURES:,}"
-        return f"at least {count}" if any(failure.more_follow for failure in self.failures) else count
+        more_follow = any(failure.more_follow for failure in self.failures)
+        return f"at least {count}" if more_follow else count
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,11 @@ def plain_text(report: Report) -> str:
 
 def excerpt(failure: Failure) -> list[str]:
     """The deciding line, marked, between its neighbours."""
-    before, after = ([f"| {_shortened(line)}" for line in lines] for lines in (failure.before, failure.after))
-    return [*before, f"> {failure.line}", *after] if failure.line else []
+    if not failure.line:
+        return []
+    before = [f"| {_shortened(line)}" for line in failure.before]
+    after = [f"| {_shortened(line)}" for line in failure.after]
+    return [*before, f"> {failure.line}", *after]
 
 
 def _shortened(line: str) -> str:
@@ -91,19 +95,18 @@ def _shortened(line: str) -> str:
 
 def _job_lines(job: JobReport) -> Iterator[str]:
     failure = job.decisive
-    yield f"{failure.category} in {job.name}" + (
-        f", line {failure.line_number}" if failure.line_number else ""
-    )
-    yield from _field(
-        "Verdict", f"{job.judgement.verdict}. {job.judgement.reason}" if job.judgement else None
-    )
+    at_line = f", line {failure.line_number}" if failure.line_number else ""
+    yield f"{failure.category} in {job.name}{at_line}"
+    if judgement := job.judgement:
+        yield from _field("Verdict", f"{judgement.verdict}. {judgement.reason}")
     yield from _field("Step", failure.step)
     yield from _field("Test", failure.test)
     yield from (f"    {line}" for line in excerpt(failure))
     yield from _field("Remedy", failure.remedy)
-    yield from (
-        f"  {label}: {value}" for label, value in (("Reproduce", job.reproduce), ("Log", job.url)) if value
-    )
+    if job.reproduce:
+        yield f"  Reproduce: {job.reproduce}"
+    if job.url:
+        yield f"  Log: {job.url}"
     others = [other for other in job.failures if other is not failure]
     for other in others[:SHOWN_FAILURES]:
         yield f"  Also {other.category}, line {other.line_number}: {_shortened(other.test or other.line)}"

@@ -74,10 +74,13 @@ class Inspector:
         found = [job for run in runs for job in self._jobs(run, _base(run, pull))]
         held = [job for job in found if job.decisive.rule == _AWAITS_APPROVAL]
         jobs = tuple(job for job in found if job not in held)
-        sha = runs[0].head_sha if runs else pull.head_sha if pull else None
-        unfinished = tuple(
-            run.name for run in runs if not _has_result(run) or any(job.run_id == run.id for job in held)
-        )
+        sha = None
+        if runs:
+            sha = runs[0].head_sha
+        elif pull:
+            sha = pull.head_sha
+        held_runs = {job.run_id for job in held}
+        unfinished = tuple(run.name for run in runs if not _has_result(run) or run.id in held_runs)
         return Report(jobs, sha, unfinished)
 
     def rerun_infrastructure(self, runs: Sequence[Run], report: Report) -> Report:
@@ -112,9 +115,11 @@ class Inspector:
     def _jobs(self, run: Run, base: Base | None) -> Iterator[JobReport]:
         attempts = self._history.attempts(run)
         by_name: dict[str, list[RunJob]] = {}
-        for job in (job for jobs in attempts for job in jobs):
-            by_name.setdefault(job.name, []).append(job)
-        found = [report for tries in by_name.values() if (report := self._job(run, tries, base))]
+        for jobs in attempts:
+            for job in jobs:
+                by_name.setdefault(job.name, []).append(job)
+        reports = (self._job(run, tries, base) for tries in by_name.values())
+        found = [report for report in reports if report]
         yield from _without_bookkeeping(found, attempts[0]) if is_generated(run) else found
 
     def _job(self, run: Run, tries: list[RunJob], base: Base | None) -> JobReport | None:
@@ -130,7 +135,10 @@ class Inspector:
         if failures == ():
             return None
         judgement = self._judge(run, tries, failures, base)
-        command = _reproduction(entry, job.name, self._history.jobs(run.id, run.attempt)) if entry else None
+        command = None
+        if entry:
+            peers = self._history.jobs(run.id, run.attempt)
+            command = _reproduction(entry, job.name, peers)
         return JobReport(job.name, failures or (_NO_LOG,), judgement, job.url, run.id, command)
 
     def _judge(
@@ -139,7 +147,8 @@ class Inspector:
         name = tries[0].name
         if tries[0].conclusion == "success":
             reason = "It passed on a re-run of this commit."
-            return Judgement("flaky", reason, (failures or (_NO_LOG,))[0], tries[0].url)
+            failure = failures[0] if failures else _NO_LOG
+            return Judgement("flaky", reason, failure, tries[0].url)
         if not failures:
             return Judgement("unknown", "There is no log to compare.", _NO_LOG)
         if judgement := judge_alone(name, failures, self._flaky_rules):
@@ -187,7 +196,10 @@ def _base(run: Run, pull: Pull | None) -> Base | None:
         return Base(pull.base_branch, pull.base_sha)
     if not run.event.startswith("pull_request"):
         return Base(run.head_branch) if run.head_branch else None
-    return Base(branch) if _is_own(run) and (branch := os.environ.get("GITHUB_BASE_REF")) else None
+    if not _is_own(run):
+        return None
+    branch = os.environ.get("GITHUB_BASE_REF")
+    return Base(branch) if branch else None
 
 
 def _without_bookkeeping(reports: list[JobReport], latest: list[RunJob]) -> list[JobReport]:
@@ -197,11 +209,12 @@ def _without_bookkeeping(reports: list[JobReport], latest: list[RunJob]) -> list
     passed = {job.name for job in latest if job.conclusion == "success"}
     unsuccessful = [job.name for job in latest if job.conclusion in (*FAILED, "cancelled")]
     lowest = min(map(level, unsuccessful), default=0)
-    return [
-        job
-        for job in reports
-        if not level(job.name) or (level(job.name) <= lowest and job.name not in passed)
-    ]
+    kept = []
+    for job in reports:
+        job_level = level(job.name)
+        if not job_level or (job_level <= lowest and job.name not in passed):
+            kept.append(job)
+    return kept
 
 
 def _reproduction(entry: Entry, name: str, peers: list[RunJob]) -> str | None:
@@ -211,7 +224,11 @@ def _reproduction(entry: Entry, name: str, peers: list[RunJob]) -> str | None:
     if entry.test_name:
         words += ["--test", entry.test_name]
     if shard := re.search(r" \(shard (\d+)\)$", name):
-        is_smoke_run = entry.smoke and sum(job_family(peer.name) == job_family(name) for peer in peers) == 1
-        shards = 1 if is_smoke_run else entry.shards
+        shards = entry.shards
+        if entry.smoke:
+            family = [peer for peer in peers if job_family(peer.name) == job_family(name)]
+            is_smoke_run = len(family) == 1
+            if is_smoke_run:
+                shards = 1
         words += ["--shard", f"{shard[1]}/{shards}"]
     return shlex.join(words)

@@ -134,7 +134,9 @@ class Scanner:
         if not found:
             return
         place = lines.place(index, text, self.ledger.step)
-        values = {name: value for match in found.values() for name, value in captures(match).items()}
+        values: dict[str, bytes] = {}
+        for match in found.values():
+            values |= captures(match)
         effects = {rule.effect for rule in found}
         if "test-begins" in effects:
             self.ledger.test = values.get("test")
@@ -164,7 +166,8 @@ class Scanner:
         if self.ledger.test and depth >= 4:
             return True
         above = reversed(place.before) if depth else ()
-        heading = next((raw for raw in above if indentation(raw) < depth and strip_prefixes(raw)), None)
+        headings = (raw for raw in above if indentation(raw) < depth and strip_prefixes(raw))
+        heading = next(headings, None)
         return heading is not None and self._matcher.quietens_next(as_last_drawn(heading))
 
     def _apply(self, rule: Rule, place: Place, values: dict[str, bytes]) -> None:

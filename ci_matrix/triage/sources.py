@@ -65,7 +65,8 @@ def _logs_in(name: str, file: IO[bytes]) -> Iterator[Log]:
     head = file.read(8)
     if head.startswith(_ZIP):
         with tempfile.TemporaryFile() as spool, _damage_reported(name):
-            yield from _archived_logs(name, file if _is_on_disk(file) else _spooled(name, head, file, spool))
+            archive = file if _is_on_disk(file) else _spooled(name, head, file, spool)
+            yield from _archived_logs(name, archive)
         return
     for magic, kind in _OTHER_FORMATS.items():
         if head.startswith(magic):
