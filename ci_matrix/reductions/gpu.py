@@ -13,7 +13,7 @@ from cupy.cuda import driver, get_current_stream, runtime
 
 from ci_matrix.errors import FailureError
 from ci_matrix.reductions.engine import Array, Description, Launcher, NumpyLike
-from ci_matrix.reductions.launching import RawLauncher, raw_launcher
+from ci_matrix.reductions.launching import Arguments, Starter, refusal, starter
 from ci_matrix.reductions.manifest import open_build
 from ci_matrix.reductions.on_demand import compile_kernel
 from ci_matrix.reductions.plans import COUNTER_BYTES, Launch, ceil_power_of_two
@@ -75,23 +75,30 @@ class GpuBackend(NumpyLike):
         return held[1]
 
     def launcher(self, launch: Launch) -> Launcher:
-        start = self.raw_launcher(launch)
+        start = self.starter(launch)
         device = self._device
+        arguments = Arguments(launch.plan, device)
 
         def run(address: int, output: Array, workspace: Array) -> None:
             stream = get_current_stream(device)
-            if workspace is None:
-                return start(stream.ptr, address, output.data.ptr, 0)
-            if stream.ptr and stream.is_capturing():
-                _keep_as_long_as(output, workspace)
-            return start(stream.ptr, address, output.data.ptr, workspace.data.ptr)
+            pointers, arguments_address = arguments.pointers_and_address
+            pointers[0] = address
+            pointers[1] = output.data.ptr
+            if workspace is not None:
+                pointers[2] = workspace.data.ptr
+                if stream.ptr and stream.is_capturing():
+                    _keep_as_long_as(output, workspace)
+            try:
+                start(stream.ptr, arguments_address, 0)
+            except driver.CUDADriverError as error:
+                raise refusal(launch, error) from error
 
         return run
 
-    def raw_launcher(self, launch: Launch) -> RawLauncher:
+    def starter(self, launch: Launch) -> Starter:
         with self._loading:
             function = self._function(launch.kernel).ptr
-        return raw_launcher(launch, function, self._device)
+        return starter(launch, function)
 
     def _load(self, kernel: Kernel) -> Any:
         path = self._code_for(kernel)

@@ -12,8 +12,8 @@ from ci_matrix.reductions.plans import Launch
 from ci_matrix.reductions.source import NUM_THREADS
 from ci_matrix.system.driver import open_driver
 
-# It takes a stream, and the addresses of the input, the output and the workspace.
-RawLauncher = Callable[[int, int, int, int], None]
+# It takes cuLaunchKernel's last three: a stream, the address of the arguments, and 0 for no extra options.
+Starter = Callable[[int, int, int], None]
 
 _PTX_VERSION = 5  # CU_FUNC_ATTRIBUTE_PTX_VERSION
 _OVERLAPPING = 6  # CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
@@ -39,8 +39,8 @@ class _Configuration(ctypes.Structure):
     )
 
 
-class _Arguments(threading.local):
-    """Each thread's own copy of one launch's arguments."""
+class Arguments(threading.local):
+    """Each thread's own copy of one launch's arguments: the input, output and workspace, then the plan."""
 
     def __init__(self, plan: bytes, device: int) -> None:
         runtime.setDevice(device)  # a new thread has no current context, and launching needs one
@@ -52,22 +52,10 @@ class _Arguments(threading.local):
         self.pointers_and_address = pointers, ctypes.addressof(self._addresses)
 
 
-def raw_launcher(launch: Launch, function: int, device: int) -> RawLauncher:
-    """Both launchers are written out, since each further call in Python shows in a small reduction."""
-    name = launch.kernel.name
+def starter(launch: Launch, function: int) -> Starter:
     tiles, splits = launch.grid
-    arguments = _Arguments(launch.plan, device)
-
-    def launch_plainly(stream: int, source: int, output: int, workspace: int) -> None:
-        pointers, address = arguments.pointers_and_address
-        pointers[0], pointers[1], pointers[2] = source, output, workspace
-        try:
-            driver.launchKernel(function, tiles, splits, 1, NUM_THREADS, 1, 1, 0, stream, address, 0)
-        except driver.CUDADriverError as error:
-            raise FailureError(f"kernel {name} could not be launched: {error}") from error
-
     if launch.is_small or not can_overlap(function):
-        return launch_plainly
+        return functools.partial(driver.launchKernel, function, tiles, splits, 1, NUM_THREADS, 1, 1, 0)
     launch_kernel = open_driver().cuLaunchKernelEx
     launch_kernel.argtypes = [ctypes.c_void_p] * 4
     attribute = ctypes.pointer(_Attribute(_OVERLAPPING, (1,)))
@@ -76,14 +64,16 @@ def raw_launcher(launch: Launch, function: int, device: int) -> RawLauncher:
     def configuration_for(stream: int) -> _Configuration:
         return _Configuration((tiles, splits, 1), (NUM_THREADS, 1, 1), 0, stream, attribute, 1)
 
-    def launch_overlapping(stream: int, source: int, output: int, workspace: int) -> None:
+    def start_overlapping(stream: int, arguments: int, extra: int) -> None:
         configuration = configuration_for(stream)
-        pointers, address = arguments.pointers_and_address
-        pointers[0], pointers[1], pointers[2] = source, output, workspace
-        if status := launch_kernel(ctypes.addressof(configuration), function, address, None):
-            raise FailureError(f"kernel {name} could not be launched: {driver.CUDADriverError(status)}")
+        if status := launch_kernel(ctypes.addressof(configuration), function, arguments, extra):
+            raise driver.CUDADriverError(status)
 
-    return launch_overlapping
+    return start_overlapping
+
+
+def refusal(launch: Launch, error: Exception) -> FailureError:
+    return FailureError(f"kernel {launch.kernel.name} could not be launched: {error}")
 
 
 def can_overlap(function: int) -> bool:

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from cupy.cuda import driver
 
 from ci_matrix.errors import InputError
 from ci_matrix.reductions.engine import Array, Description, Launcher
 from ci_matrix.reductions.gpu import GpuBackend
+from ci_matrix.reductions.launching import Arguments, refusal
 from ci_matrix.reductions.plans import Launch, ceil_power_of_two
 
 
@@ -60,12 +62,20 @@ class TensorBackend:
         return held
 
     def launcher(self, launch: Launch) -> Launcher:
-        start = self._gpu.raw_launcher(launch)
+        start = self._gpu.starter(launch)
+        arguments = Arguments(launch.plan, self._device.index)
         current_stream = self._stream
 
         def run(address: int, output: Array, workspace: Array) -> None:
-            scratch = 0 if workspace is None else workspace.data_ptr()
-            start(current_stream(), address, output.data_ptr(), scratch)
+            pointers, arguments_address = arguments.pointers_and_address
+            pointers[0] = address
+            pointers[1] = output.data_ptr()
+            if workspace is not None:
+                pointers[2] = workspace.data_ptr()
+            try:
+                start(current_stream(), arguments_address, 0)
+            except driver.CUDADriverError as error:
+                raise refusal(launch, error) from error
 
         return run
 
