@@ -77,7 +77,10 @@ def keep(folder: Path, root: Path, patterns: Sequence[str]) -> int:
     present = [each for each in patterns if each.startswith("!") or any(_matches(root, each))]
     chosen = _choose(root, present)
     # A link may lead out of the checkout, to what was never meant to be uploaded.
-    files = [path for path, source in chosen.items() if source.is_file() and not source.is_symlink()]
+    files = []
+    for path, source in chosen.items():
+        if source.is_file() and not source.is_symlink():
+            files.append(path)
     for path in files:
         target = folder / path.relative_to(root)
         target.parent.mkdir(parents=True, exist_ok=True)

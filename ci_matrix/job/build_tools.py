@@ -24,9 +24,11 @@ _REQUIRED = re.compile(r"(?im)^\s*cmake_minimum_required\s*\(\s*VERSION\s+\"?(\d
 
 def set_up_cmake(project: Path) -> None:
     """Keep the machine's own programs where they will do, and fetch PyPI's builds of the others."""
-    variables, folders = {}, []
+    variables = {}
+    folders = []
 
-    needed, installed = _needed_version(project), _installed_version()
+    needed = _needed_version(project)
+    installed = _installed_version()
     if installed and installed >= needed:
         say(f"Using CMake {dotted(installed)} at {find_program('cmake')}")
     elif fetched := _fetch("cmake", f"CMake {dotted(needed)} or newer", is_required=not installed):
@@ -47,7 +49,8 @@ def set_up_cmake(project: Path) -> None:
 
 
 def _needed_version(project: Path) -> Version:
-    needs: list[Version] = [_USUAL, _FOR_STANDARD.get(os.environ.get("CI_MATRIX_STD", ""), ())]
+    standard = os.environ.get("CI_MATRIX_STD", "")
+    needs: list[Version] = [_USUAL, _FOR_STANDARD.get(standard, ())]
     if re.search(r"\df", os.environ.get("CUDAARCHS", "")):
         needs.append(_FOR_FAMILY_ARCHS)
     if os.environ.get("CMAKE_GENERATOR") == "Visual Studio 18 2026":

@@ -17,7 +17,10 @@ _PROGRAMS = {"CMAKE_COMMAND": "cmake", "CMAKE_CTEST_COMMAND": "ctest", "CMAKE_CP
 
 def relocate(trees: Sequence[Path], root: Path) -> None:
     """Makes the tests in `trees`, which were just unpacked into the checkout at `root`, work there."""
-    moved = {tree: former for tree in trees if (former := _former_root(tree, root))}
+    moved = {}
+    for tree in trees:
+        if former := _former_root(tree, root):
+            moved[tree] = former
     for tree, former in moved.items():
         _rewrite(tree, {former: root.as_posix()})
         print(f"Moved the paths in {tree.relative_to(root).as_posix()} from {former}")
@@ -83,7 +86,10 @@ def _former_root(tree: Path, root: Path) -> str | None:
 
 
 def _read_cache(tree: Path) -> dict[str, str]:
-    text = os.fsdecode((tree / CACHE).read_bytes()) if (tree / CACHE).is_file() else ""
+    cache = tree / CACHE
+    if not cache.is_file():
+        return {}
+    text = os.fsdecode(cache.read_bytes())
     return dict(re.findall(r"(?m)^(\w+):\w+=([^\r\n]*)", text))
 
 
@@ -99,7 +105,8 @@ def _rewrite(tree: Path, moves: Mapping[str, str]) -> None:
     for file in (tree / CACHE, tree / "DartConfiguration.tcl", *tree.rglob("*.cmake")):
         if file.is_symlink() or not file.is_file():
             continue
-        text, count = whole_path.subn(lambda found: new_paths[found[0].lower()], file.read_bytes())
+        original = file.read_bytes()
+        text, count = whole_path.subn(lambda found: new_paths[found[0].lower()], original)
         if count:
             before = file.stat()
             file.write_bytes(text)

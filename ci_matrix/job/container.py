@@ -53,7 +53,8 @@ def start(image: str, *, gpus: bool, job_variables: Sequence[str]) -> None:
         pull_with_login(docker, image, username or "", password or "")
 
     launcher = _portable_tool(scratch_dir() / "ci-matrix-container-tool")
-    writable = list(dict.fromkeys(map(str, (repository_root(), scratch_dir(), cache_dir()))))
+    folders = (repository_root(), scratch_dir(), cache_dir())
+    writable = list(dict.fromkeys(map(str, folders)))
     shared = [*writable, *_service_files()]
     options += [f"--volume={path}:{path}" for path in shared]
     id = _docker("run", "--detach", "--init", *options, "--entrypoint", "tail", image, "-f", "/dev/null")
@@ -74,7 +75,8 @@ def execute(command: Sequence[str], step_variables: Sequence[str] = ()) -> int:
     named = os.environ.get("CI_MATRIX_CONTAINER_ENV", "").replace(",", " ").split()
     wanted = {*running.job_variables, *step_variables, *named}
     wanted |= {*dict(changed), *filter(_ALWAYS_PASSED.fullmatch, os.environ)}
-    added = [entry for entry in os.environ["PATH"].split(os.pathsep) if entry not in running.host_path]
+    on_path = os.environ["PATH"].split(os.pathsep)
+    added = [entry for entry in on_path if entry not in running.host_path]
     path = ":".join([*added, running.path])
 
     variables = sorted(wanted.difference(_NEVER_PASSED))
@@ -88,7 +90,8 @@ def stop() -> None:
     """Hands back what root wrote, or the next job on this machine could not clean it away."""
     if not _state_file().exists():
         return
-    running, owner = _read_state(), _state_file().stat()
+    running = _read_state()
+    owner = _state_file().stat()
     try:
         # Under rootless Docker the owner has another number inside, so it is read there.
         script = 'chown -Rh "$(stat -c %u:%g "$0")" "$@"'
@@ -121,7 +124,8 @@ def _portable_tool(folder: Path) -> Path:
     from ci_matrix.toolchain.conda import cached_environment
 
     python = cached_environment("python-3.12", ["python=3.12", "pip"]) / "bin" / "python"
-    site, launcher = folder / "site", folder / "bin" / "ci-matrix"
+    site = folder / "site"
+    launcher = folder / "bin" / "ci-matrix"
     shutil.rmtree(folder, ignore_errors=True)
     launcher.parent.mkdir(parents=True)
     _install_dependencies(site)

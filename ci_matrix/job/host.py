@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import sys
 from pathlib import Path
 
 from ci_matrix.errors import FailureError
+from ci_matrix.job.pythons import find_python
 from ci_matrix.system import service
-from ci_matrix.system.host import VENV_PROGRAMS, WINDOWS
+from ci_matrix.system.host import VENV_PROGRAMS, WINDOWS, host_platform
 from ci_matrix.system.paths import scratch_dir
 from ci_matrix.system.process import run
 
@@ -20,14 +20,14 @@ _BULK = {
         "/usr/share/swift",
         "/opt/hostedtoolcache/CodeQL",
     ),
-    "win32": ("C:/Android", "C:/ghcup", "C:/hostedtoolcache/windows/CodeQL"),
+    "windows": ("C:/Android", "C:/ghcup", "C:/hostedtoolcache/windows/CodeQL"),
 }
 _SWAP_FILE = "/mnt/ci-matrix-swap"
 
 
 def free_disk() -> None:
     if _is_disposable("free_disk"):
-        for folder in _BULK.get(sys.platform, ()):
+        for folder in _BULK.get(host_platform().os, ()):
             if WINDOWS:
                 shutil.rmtree(folder, ignore_errors=True)
             else:
@@ -37,8 +37,10 @@ def free_disk() -> None:
 
 def add_swap(gigabytes: int) -> None:
     if _is_disposable("swap_gb"):
-        for command in (("fallocate", "-l", f"{gigabytes}G"), ("chmod", "600"), ("mkswap",), ("swapon",)):
-            _run("sudo", *command, _SWAP_FILE)
+        _run("sudo", "fallocate", "-l", f"{gigabytes}G", _SWAP_FILE)
+        _run("sudo", "chmod", "600", _SWAP_FILE)
+        _run("sudo", "mkswap", _SWAP_FILE)
+        _run("sudo", "swapon", _SWAP_FILE)
 
 
 def _is_disposable(field: str) -> bool:
@@ -56,37 +58,6 @@ def set_up_python(version: str) -> None:
     programs = environment / VENV_PROGRAMS
     if not service.export_environment({"VIRTUAL_ENV": str(environment)}, [str(programs)]):
         print(f"Put this folder on PATH: {programs}")
-
-
-def find_python(version: str) -> str:
-    """This machine's Python of that version, or else conda-forge's."""
-    return _installed_python(version) or _fetched_python(version)
-
-
-def _installed_python(version: str) -> str | None:
-    probe = "import ensurepip, platform; print(platform.python_version() + '.')"
-    for candidate in (
-        shutil.which(f"python{version}"),
-        shutil.which("python3"),
-        shutil.which("python"),
-        sys.executable,
-    ):
-        if candidate:
-            found = run([candidate, "-c", probe]).output
-            if found.startswith(f"{version}."):
-                return candidate
-    return None
-
-
-def _fetched_python(version: str) -> str:
-    from ci_matrix.toolchain.conda import cached_environment
-
-    specs = [
-        f"python={version.removesuffix('t')}",
-        "python-freethreading" if version.endswith("t") else "pip",
-    ]
-    prefix = cached_environment(f"python-{version}", specs)
-    return str(prefix / ("python.exe" if WINDOWS else "bin/python"))
 
 
 def _run(*command: str) -> None:

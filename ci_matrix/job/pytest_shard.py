@@ -21,7 +21,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     if items:
         _report("found")
     identities = {item: _identity(item) for item in items}
-    ours = set(sorted(set(identities.values()))[shard - 1 :: shards])
+    distinct = sorted(set(identities.values()))
+    ours = set(distinct[shard - 1 :: shards])
     config.hook.pytest_deselected(items=[item for item in items if identities[item] not in ours])
     items[:] = [item for item in items if identities[item] in ours]
 
@@ -47,7 +48,8 @@ def _identity(item: pytest.Item) -> tuple[str, str]:
     if not (case := getattr(item, "callspec", None)):
         return item.nodeid, ""
     function = item.nodeid[: -len(f"[{case.id}]")]
-    return function, repr(sorted((name, _spelling(value)) for name, value in case.params.items()))
+    parameters = sorted((name, _spelling(value)) for name, value in case.params.items())
+    return function, repr(parameters)
 
 
 def _spelling(value: object) -> str:

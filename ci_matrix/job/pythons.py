@@ -5,17 +5,16 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ci_matrix.errors import FailureError
 from ci_matrix.job.container import USERS_PYTHONPATH
-from ci_matrix.job.host import find_python
 from ci_matrix.system import service
-from ci_matrix.system.host import EXE, VENV_PROGRAMS
+from ci_matrix.system.host import EXE, VENV_PROGRAMS, WINDOWS
 from ci_matrix.system.paths import scratch_dir
-from ci_matrix.system.process import run, run_or_fail, write_wrapper
+from ci_matrix.system.process import find_program, run, run_or_fail, write_wrapper
 from ci_matrix.system.text import numbers
 
 USUAL_PYTHON = "3.12"
@@ -77,11 +76,35 @@ def installed_pythons(version: str | None = None) -> Iterator[Python]:
             programs.append(shutil.which(f"python{version}", path=folder))
     if USERS_PYTHONPATH not in os.environ:
         programs.append(sys.executable)
+    yield from _those_that_run(programs)
+
+
+def find_python(version: str) -> str:
+    """A Python of that version that can make an environment with pip: this machine's, or conda-forge's."""
+    on_path = [find_program(name) for name in (f"python{version}", "python3", "python")]
+    for python in _those_that_run([*on_path, sys.executable]):
+        if python.has_ensurepip and f"{python.version}.".startswith(f"{version}."):
+            return python.program
+    return _fetched_python(version)
+
+
+def _those_that_run(programs: Iterable[str | None]) -> Iterator[Python]:
     for program in dict.fromkeys(filter(None, programs)):
         try:
             yield describe_python(program)
         except FailureError:
             continue  # It is a shim with nothing behind it, or Python 2.
+
+
+def _fetched_python(version: str) -> str:
+    from ci_matrix.toolchain.conda import cached_environment
+
+    specs = [
+        f"python={version.removesuffix('t')}",
+        "python-freethreading" if version.endswith("t") else "pip",
+    ]
+    prefix = cached_environment(f"python-{version}", specs)
+    return str(prefix / ("python.exe" if WINDOWS else "bin/python"))
 
 
 def describe_python(program: str) -> Python:

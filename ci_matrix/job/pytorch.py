@@ -10,13 +10,13 @@ from pathlib import Path
 from ci_matrix.catalog import load_catalog
 from ci_matrix.catalog.torch import INDEX_URL
 from ci_matrix.errors import FailureError
-from ci_matrix.job.host import find_python
 from ci_matrix.job.pythons import (
     USUAL_PYTHON,
     Python,
     describe_python,
     environment_over,
     export_python,
+    find_python,
     installed_pythons,
     version_matches,
 )

@@ -21,10 +21,14 @@ _CTEST_RESULT = re.compile(rb"(?m)^ *\d+/\d+ +Test +#\d+: .*(Passed|Skipped|Disa
 
 
 def run_ctest(tree: Path, options: Sequence[str], *, require_tests: bool) -> int:
-    ctest, (shard, shards) = cmake_trees.ctest_for(tree), _shard()
-    configuration = cmake_trees.configuration_of(tree)
-    command = [str(ctest), "--output-on-failure", *(["-C", configuration] if configuration else []), *options]
-    if (count := _count_tests(command, tree)) == 0:
+    ctest = cmake_trees.ctest_for(tree)
+    shard, shards = _shard()
+    command = [str(ctest), "--output-on-failure"]
+    if configuration := cmake_trees.configuration_of(tree):
+        command += ["-C", configuration]
+    command += options
+    count = _count_tests(command, tree)
+    if count == 0:
         raise FailureError("ctest found no tests", place=str(tree))
     if count and shard > count:  # given a range with no test in it, ctest would run them all
         print(f"There are {count} tests, so shard {shard} has none.")
@@ -45,12 +49,14 @@ def run_ctest(tree: Path, options: Sequence[str], *, require_tests: bool) -> int
 
 def _count_tests(command: Sequence[str], tree: Path) -> int | None:
     listing = run([*command, "-N"], cwd=tree).stdout
-    return int(found[1]) if (found := re.search(rb"Total Tests: (\d+)", listing)) else None
+    found = re.search(rb"Total Tests: (\d+)", listing)
+    return int(found[1]) if found else None
 
 
 def run_pytest(options: Sequence[str], *, require_tests: bool) -> int:
     """Run pytest with the build's Python, where the wheel was installed, and not with the tool's."""
-    if not (python := shutil.which("python") or shutil.which("python3")):
+    python = shutil.which("python") or shutil.which("python3")
+    if not python:
         raise FailureError("there is no python on PATH", hint='Give the build a python, such as "3.12".')
     # A plugin that is named, and not passed as an object, also reaches the workers of pytest-xdist.
     with tempfile.TemporaryDirectory() as folder:
@@ -97,7 +103,9 @@ def _users_pythonpath() -> str:
 
 
 def _shard() -> tuple[int, int]:
-    shard, shards = (os.environ.get(name) or "1" for name in ("CI_MATRIX_SHARD", "CI_MATRIX_SHARDS"))
-    if not (shard.isdecimal() and shards.isdecimal() and 1 <= int(shard) <= int(shards)):
+    shard = os.environ.get("CI_MATRIX_SHARD") or "1"
+    shards = os.environ.get("CI_MATRIX_SHARDS") or "1"
+    are_numbers = shard.isdecimal() and shards.isdecimal()
+    if not are_numbers or not 1 <= int(shard) <= int(shards):
         raise InputError(f"CI_MATRIX_SHARD and CI_MATRIX_SHARDS name shard {shard!r} of {shards!r}")
     return int(shard), int(shards)

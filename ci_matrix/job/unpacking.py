@@ -209,4 +209,5 @@ def _relocate_cmake_trees(members: Sequence[tarfile.TarInfo], root: Path) -> Non
     """A tree inside another, such as a fetched dependency's, moves with it."""
     names = [PurePosixPath(member.name) for member in members]
     trees = {name.parent for name in names if name.name == cmake_trees.CACHE}
-    cmake_trees.relocate([root / tree for tree in sorted(trees) if trees.isdisjoint(tree.parents)], root)
+    outermost = [tree for tree in sorted(trees) if trees.isdisjoint(tree.parents)]
+    cmake_trees.relocate([root / tree for tree in outermost], root)
