@@ -36,7 +36,8 @@ def ensure_extra(name: str) -> None:
     hint = f"Install the tool with its [{name}] extra, or make a package index reachable."
     folder = fetch_locked(name, hint=hint)
     sys.path.insert(0, str(folder))
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    search_path = filter(None, [str(folder), os.environ.get("PYTHONPATH")])
+    os.environ["PYTHONPATH"] = os.pathsep.join(search_path)
     importlib.invalidate_caches()
 
 

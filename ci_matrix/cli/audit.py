@@ -10,10 +10,11 @@ from ci_matrix.audit.auditor import audit
 from ci_matrix.audit.documents import Place
 from ci_matrix.audit.results import Finding, Report
 from ci_matrix.audit.values import is_unknown
-from ci_matrix.cli.common import JsonFlag, count_or_no, print_json
+from ci_matrix.cli.common import JsonFlag, print_json
 from ci_matrix.cxx.sources import from_root
 from ci_matrix.system.paths import repository_root
 from ci_matrix.system.service import annotate
+from ci_matrix.system.tables import count_or_no
 
 
 def command(
@@ -54,9 +55,10 @@ def _as_json(report: Report) -> dict[str, object]:
         "not_judged": report.not_judged,
         "silenced": report.silenced,
     }
-    return {"ok": report.ok} | {
-        name: [_record(vars(item)) for item in items] for name, items in lists.items()
-    }
+    result: dict[str, object] = {"ok": report.ok}
+    for name, items in lists.items():
+        result[name] = [_record(vars(item)) for item in items]
+    return result
 
 
 def _record(fields: dict[str, Any]) -> dict[str, Any]:
@@ -75,7 +77,8 @@ def _plain(value: Any) -> Any:
 def _shown(path: Path) -> str:
     here = Path.cwd().resolve()
     is_near = path.is_relative_to(repository_root(here))
-    return Path(os.path.relpath(path, here) if is_near else path).as_posix()
+    shown = os.path.relpath(path, here) if is_near else path
+    return Path(shown).as_posix()
 
 
 def _where(place: Place) -> str:
@@ -95,7 +98,8 @@ def _print(report: Report) -> None:
         print(f"{_where(skipped.place)}: not judged: {job}{skipped.reason}")
 
     errors = sum(finding.severity == "error" for finding in report.findings)
-    counts = [count_or_no(errors, "error"), count_or_no(len(report.findings) - errors, "warning")]
+    warnings = len(report.findings) - errors
+    counts = [count_or_no(errors, "error"), count_or_no(warnings, "warning")]
     if report.not_judged:
         counts.append(f"{len(report.not_judged)} not judged")
     if report.silenced:

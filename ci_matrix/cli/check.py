@@ -22,10 +22,11 @@ from ci_matrix.catalog import (
 )
 from ci_matrix.catalog.container_rules import image_release
 from ci_matrix.catalog.versions import dotted, parse_version
-from ci_matrix.cli.common import DefinitionsOption, JsonFlag, count_or_no, print_json
+from ci_matrix.cli.common import DefinitionsOption, JsonFlag, print_json
 from ci_matrix.errors import InputError, suggest
 from ci_matrix.model.containers import IMAGE_NAME
 from ci_matrix.system.service import annotate
+from ci_matrix.system.tables import count_or_no
 
 _SYSTEMS = {"linux": "linux", "windows": "windows", "win": "windows"}
 _CPUS = {"x64": "x64", "arm64": "arm64", "x86_64": "x64", "amd64": "x64", "aarch64": "arm64"}
@@ -94,19 +95,21 @@ def command(
             f"unexpected argument {more_archs[0]!r}", hint="Use --cuda V, or --definitions PATH."
         )
     flags = (os, cuda, compiler, std, driver, runner, cpu, torch, python, cmake, container)
-    if all(flag is None for flag in flags) and not (arch or gpu or cuda_compat):
+    has_flags = any(flag is not None for flag in flags)
+    if not (has_flags or arch or gpu or cuda_compat):
         return _report(_judge_definitions(definitions), as_json=as_json)
     if definitions:
         raise InputError("--definitions cannot go with the flags of one combination", hint="Give either.")
     catalog = load_catalog()
     image = None if container is None else catalog.container(_parse_image(container))
     release = image_release(catalog, image) if cuda is None else catalog.release(cuda)
+    archs = (arch or []) + (more_archs or [])
     combination = Combination(
         os=_choose("--os", os, _SYSTEMS),
         cpu=_choose("--cpu", cpu, _CPUS),
         cuda=release,
         compiler=None if compiler is None else parse_compiler(compiler),
-        archs=parse_archs([*(arch or ()), *(more_archs or ())], release),
+        archs=parse_archs(archs, release),
         std=None if std is None else _parse_standard(std),
         runner=runner,
         torch=None if torch is None else catalog.torch(torch),
@@ -169,7 +172,8 @@ def _parse_python(text: str) -> str:
 def _parse_standard(text: str) -> int:
     """A standard has come every third year since 2011."""
     spelling = re.fullmatch(r"(?:c\+\+|cxx|gnu\+\+)?([0-9]{1,2})", text.strip().lower())
-    if not spelling or int(spelling[1]) not in (98, 3, *range(11, 60, 3)):
+    years = (98, 3, *range(11, 60, 3))
+    if not spelling or int(spelling[1]) not in years:
         raise InputError(f"{text!r} is not a C++ standard", hint="Write 11, 14, 17, 20 or 23.")
     return 3 if spelling[1] == "98" else int(spelling[1])
 
@@ -186,7 +190,9 @@ def _report(notes: Sequence[_Note], *, as_json: bool) -> None:
             _print_wrapped(f"{note.severity}: {note.cause}")
             _print_wrapped(f"  {note.remedy or ''}")
         verdict = "FAILED" if errors else "OK"
-        print(f"{verdict}: {count_or_no(len(errors), 'error')}, {count_or_no(len(warnings), 'warning')}")
+        error_count = count_or_no(len(errors), "error")
+        warning_count = count_or_no(len(warnings), "warning")
+        print(f"{verdict}: {error_count}, {warning_count}")
     if errors:
         raise typer.Exit(1)
 

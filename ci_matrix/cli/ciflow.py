@@ -105,9 +105,10 @@ def gate(
     if verdict.matrix_rows:
         verdict = with_results_of_rows(verdict, _results_in_this_run())
     hint = _how_to_approve() if HELD in verdict.problems.values() else None
-    bullets = "\n".join(f"- {code(id)} {problem}" for id, problem in verdict.problems.items())
+    problems = verdict.problems.items()
+    bullets = "\n".join(f"- {code(id)} {problem}" for id, problem in problems)
     service.append_summary(f"The gate is closed:\n\n{bullets}\n\n{hint or ''}")
-    listed = "".join(f"\n  {id} {problem}" for id, problem in verdict.problems.items())
+    listed = "".join(f"\n  {id} {problem}" for id, problem in problems)
     error = FailureError(f"not every selected job succeeded:{listed}", hint=hint)
     service.annotate("error", str(error))
     raise error
@@ -153,7 +154,10 @@ def drift(definitions: DefinitionsOption = None) -> None:
     advice = (
         "The generated files do not match the definitions. Run `ci-matrix generate`, and commit the result."
     )
-    diff = "\n".join(line for change in changes for line in change.diff())
+    lines: list[str] = []
+    for change in changes:
+        lines += change.diff()
+    diff = "\n".join(lines)
     service.append_summary(f"{advice}\n\n{fence(diff[:_MAX_DIFF_IN_SUMMARY])}")
     service.annotate("error", advice)
     report_drift(pipeline.root, changes)

@@ -22,13 +22,6 @@ def print_json(result: Mapping[str, object]) -> None:
     print(json.dumps(result, indent=2))
 
 
-def count_or_no(number: int, noun: str, plural: str | None = None) -> str:
-    """`no errors`, `1 error` or `2 errors`."""
-    if number == 1:
-        return f"1 {noun}"
-    return f"{number or 'no'} {plural or noun + 's'}"
-
-
 def build_names() -> list[str]:
     return [entry.name for entry in _ruleset().entries if entry.kind != "test"]
 

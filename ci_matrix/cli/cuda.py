@@ -204,7 +204,8 @@ def driver_command(
         checks = [Check("gpu", "failed", error.message, "Run this job on a GPU runner with NVIDIA's driver.")]
     # A lost GPU comes first, since it is the cause of the other failure.
     health = health_checks()
-    checks = [*health, *checks] if health[0].status == "failed" else [*checks, *health]
+    is_lost = health[0].status == "failed"
+    checks = [*health, *checks] if is_lost else [*checks, *health]
     report_and_activate(Report(None, tuple(checks)), as_json, None)
 
 

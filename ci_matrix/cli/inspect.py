@@ -48,8 +48,15 @@ def command(
     catalog = load_catalog()
     if driver is not None:
         parse_driver(driver)
-    targets = [Target(catalog.gpu(name), driver) for name in gpu or ()] or [Target(driver=driver)]
-    demands = Demands(parse_archs(arch or ()), tuple(targets), _glibc(glibc), tuple(exceptions or ()))
+    targets = [Target(catalog.gpu(name), driver) for name in gpu or ()]
+    if not targets:
+        targets = [Target(driver=driver)]
+    demands = Demands(
+        archs=parse_archs(arch or ()),
+        targets=tuple(targets),
+        glibc=_glibc(glibc),
+        exceptions=tuple(exceptions or ()),
+    )
 
     binaries = read_paths(paths)
     verdict = judge_binaries(binaries, demands, catalog)

@@ -42,7 +42,10 @@ def pack(id: JobId, paths: Artifacts = None, wheel: WithWheel = False) -> None:
 def _with_wheel(paths: list[str] | None, wheel: bool) -> list[str]:
     from ci_matrix.job.wheel import wheel_pattern
 
-    return [*(paths or ()), *([wheel_pattern()] if wheel else [])]
+    patterns = list(paths or ())
+    if wheel:
+        patterns.append(wheel_pattern())
+    return patterns
 
 
 @app.command()
@@ -71,10 +74,14 @@ def inspect(
     from ci_matrix.job.device_code import inspect_build
 
     catalog = load_catalog()
-    machines = [each.partition("@") for each in gpu or ()]
+    archs = parse_archs(arch or ())
+    targets = []
+    for machine in gpu or ():
+        name, _, driver = machine.partition("@")
+        targets.append(Target(catalog.gpu(name), driver or None))
     demands = Demands(
-        archs=parse_archs(arch or ()),
-        targets=tuple(Target(catalog.gpu(name), driver or None) for name, _, driver in machines),
+        archs=archs,
+        targets=tuple(targets),
         glibc=parse_version(glibc) if glibc else (),
         exceptions=tuple(exceptions or ()),
     )
@@ -253,7 +260,8 @@ def torch(
     from ci_matrix.catalog import load_catalog
     from ci_matrix.job.pytorch import set_up_torch
 
-    release = load_catalog().torch(version if "+" in version else f"{version}+{build}")
+    with_build = version if "+" in version else f"{version}+{build}"
+    release = load_catalog().torch(with_build)
     set_up_torch(release.version, release.local or build, python)
 
 

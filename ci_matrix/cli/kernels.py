@@ -112,7 +112,8 @@ def run_tests(
             print("compute-sanitizer needs a GPU, so it takes no part here.", file=sys.stderr)
     program = runner.check_program(target, build)
     outcome = runner.run_suite(target, options, junit)
-    ok = outcome.passed > 0 and not outcome.failures and not outcome.finding and program.status != "failed"
+    has_faults = outcome.failures or outcome.finding or program.status == "failed"
+    ok = outcome.passed > 0 and not has_faults
     service.append_summary(runner.summary(target, outcome, program, ok=ok))
     counts = {"passed": outcome.passed, "failed": len(outcome.failures), "skipped": outcome.skipped}
     if as_json:

@@ -7,13 +7,14 @@ from typing import Annotated
 
 import typer
 
-from ci_matrix.cli.common import JsonFlag, count_or_no, print_json
+from ci_matrix.cli.common import JsonFlag, print_json
 from ci_matrix.cxx.launches import DEFAULT_CHECKS, unchecked_launches
 from ci_matrix.cxx.sources import errors_placed_in, find_sources, from_root
 from ci_matrix.cxx.statements import Launch
 from ci_matrix.errors import InputError
 from ci_matrix.system.paths import repository_root
 from ci_matrix.system.service import annotate
+from ci_matrix.system.tables import count_or_no
 from ci_matrix.system.text import read_user_text
 
 _OTHERS_CODE = re.compile(r"(?i)(third|3rd)[-_]?party|vendor(ed)?|extern(als?)?|_?deps")
@@ -40,12 +41,15 @@ def command(
     """
     checks = _accepted_checks(check or [], default_checks)
     files = find_sources(paths, exclude or ())
-    findings = [(file, launch) for file in files for launch in _lint(file, checks)]
+    findings = []
+    for file in files:
+        findings += [(file, launch) for launch in _lint(file, checks)]
     root = repository_root()
     for file, launch in findings:
         annotate("error", _message(launch), path=from_root(file, root), line=launch.line)
     if as_json:
-        print_json({"ok": not findings, "files": len(files), "findings": [_as_json(*f) for f in findings]})
+        records = [_as_json(file, launch) for file, launch in findings]
+        print_json({"ok": not findings, "files": len(files), "findings": records})
     else:
         _print(findings, len(files), checks)
     if findings:
@@ -53,13 +57,16 @@ def command(
 
 
 def _accepted_checks(given: list[str], with_defaults: bool) -> list[str]:
-    names = [name.strip().removesuffix("()") for text in given for name in text.split(",")]
+    names = []
+    for text in given:
+        names += [name.strip().removesuffix("()") for name in text.split(",")]
     for name in names:
         if not re.fullmatch(r"(\w*::)*[\w*?]+", name):
             raise InputError(f"--check {name!r} is not the name of a function or macro")
     if not names and not with_defaults:
         raise InputError("no check would be accepted", hint="Name one with --check.")
-    return [*(DEFAULT_CHECKS if with_defaults else ()), *(name.rpartition("::")[2] for name in names)]
+    unqualified = [name.rpartition("::")[2] for name in names]
+    return [*DEFAULT_CHECKS, *unqualified] if with_defaults else unqualified
 
 
 def _lint(file: Path, checks: Sequence[str]) -> list[Launch]:

@@ -81,7 +81,9 @@ def command(
         print(as_mermaid(ruleset, run.selection))
         return
     suggestions = _suggestions(run)
-    difference = _Addition() if diff is None else _difference(run, diff, locate(definitions)[0])
+    difference = _Addition()
+    if diff is not None:
+        difference = _difference(run, diff, locate(definitions)[0])
     if json:
         print_json({**as_json(run), **suggestions.json, **difference.json, "warnings": warnings})
     else:

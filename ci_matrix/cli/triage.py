@@ -87,9 +87,13 @@ def _triage_files(triager: "Triager", paths: Sequence[Path], cuda: str | None) -
     if not paths and sys.stdin.isatty():
         raise InputError("there is no log to read", hint="Name a file, pipe a log in, or give --run or --pr.")
     release = cuda and load_catalog().release(cuda).version
-    logs = (log for path in paths or [Path("-")] for log in open_logs(path))
-    jobs = (JobReport(log.name, tuple(triager.diagnose(log.chunks, cuda=release))) for log in logs)
-    return Report(tuple(job for job in jobs if job.failures))
+    jobs = []
+    for path in paths or [Path("-")]:
+        for log in open_logs(path):
+            failures = tuple(triager.diagnose(log.chunks, cuda=release))
+            if failures:
+                jobs.append(JobReport(log.name, failures))
+    return Report(tuple(jobs))
 
 
 def _show(report: "Report", *, as_json: bool, summary: bool) -> None:

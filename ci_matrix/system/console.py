@@ -28,4 +28,5 @@ def confirm(question: str, *, yes: bool) -> bool:
 
 
 def megabytes(size: float) -> str:
-    return f"{size / 1e6:,.0f} MB" if size >= 1e7 else f"{size / 1e6:.2g} MB"
+    number = size / 1e6
+    return f"{number:,.0f} MB" if size >= 1e7 else f"{number:.2g} MB"

@@ -1,10 +1,10 @@
 """What NVIDIA's driver says about this machine, asked through ctypes so that no toolkit is needed."""
 
 import ctypes
-import sys
 from dataclasses import dataclass
 
 from ci_matrix.errors import FailureError
+from ci_matrix.system.host import WINDOWS
 
 _COMPUTE_CAPABILITY_MAJOR = 75
 _COMPUTE_CAPABILITY_MINOR = 76
@@ -24,7 +24,7 @@ class LocalGpu:
 
 def open_driver() -> ctypes.CDLL:
     try:
-        return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        return ctypes.CDLL("nvcuda.dll" if WINDOWS else "libcuda.so.1")
     except OSError as error:
         raise NoGpuError("no NVIDIA driver is installed on this machine") from error
 
@@ -32,7 +32,10 @@ def open_driver() -> ctypes.CDLL:
 def require_gpu() -> LocalGpu:
     """The first visible GPU, or a NoGpuError that says why there is none."""
     cuda = open_driver()
-    device, version, major, minor = (ctypes.c_int() for _ in range(4))
+    device = ctypes.c_int()
+    version = ctypes.c_int()
+    major = ctypes.c_int()
+    minor = ctypes.c_int()
     name = ctypes.create_string_buffer(256)
     _call(cuda, "cuInit", 0)
     _call(cuda, "cuDriverGetVersion", ctypes.byref(version))
@@ -63,7 +66,7 @@ def _call(cuda: ctypes.CDLL, function: str, *arguments: object) -> None:
 def open_management_library() -> ctypes.CDLL | None:
     """NVML, started. The caller ends with nvmlShutdown."""
     try:
-        nvml = ctypes.CDLL("nvml.dll" if sys.platform == "win32" else "libnvidia-ml.so.1")
+        nvml = ctypes.CDLL("nvml.dll" if WINDOWS else "libnvidia-ml.so.1")
     except OSError:
         return None
     return None if nvml.nvmlInit_v2() else nvml

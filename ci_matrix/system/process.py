@@ -88,9 +88,10 @@ def run_or_fail(
     if outcome.code is None:
         raise FailureError(f"could not {doing}: {output}", place=str(command[0]))
     if outcome.code:
-        shown = output if len(output) < 6000 else f"{output[:4000]}\n...\n{output[-2000:]}"
+        if len(output) >= 6000:
+            output = f"{output[:4000]}\n...\n{output[-2000:]}"
         message = f"could not {doing} (exit code {outcome.code})"
-        raise FailureError(f"{message}:\n{shown}" if shown else message)
+        raise FailureError(f"{message}:\n{output}" if output else message)
     return output
 
 

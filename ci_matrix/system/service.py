@@ -12,6 +12,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Literal
 
 from ci_matrix.system import git_bash
+from ci_matrix.system.host import WINDOWS
 
 
 def on_github() -> bool:
@@ -35,7 +36,7 @@ def export_environment(variables: Mapping[str, str], path_entries: Sequence[str]
         return True
     if on_circleci() and os.environ.get("BASH_ENV"):
         lines = bash_exports(variables, path_entries)
-        if sys.platform == "win32":
+        if WINDOWS:
             # It comes after each addition, since it acts on the variables that are set by then.
             lines.append(f"source {shlex.quote(git_bash.START_UP_FILE)}")
         _append("BASH_ENV", "".join(f"{line}\n" for line in lines))

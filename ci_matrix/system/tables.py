@@ -31,9 +31,18 @@ Document = Sequence[str | Table]
 
 
 def count(number: float, noun: str, plural: str | None = None) -> str:
-    if round(number) != 1:
-        noun = plural or f"{noun}s"
-    return f"{number:,.0f} {noun}"
+    return f"{number:,.0f} {_noun_for(number, noun, plural)}"
+
+
+def count_or_no(number: int, noun: str, plural: str | None = None) -> str:
+    """`no errors`, `1 error` or `2 errors`."""
+    return f"{number or 'no'} {_noun_for(number, noun, plural)}"
+
+
+def _noun_for(number: float, noun: str, plural: str | None) -> str:
+    if round(number) == 1:
+        return noun
+    return plural or f"{noun}s"
 
 
 def as_markdown(document: Document) -> str:
@@ -65,18 +74,24 @@ def as_text(document: Document, width: int, *, bold: bool = False) -> str:
 
 
 def _shown(document: Document) -> Document:
-    return [part for part in document if (part if isinstance(part, str) else part.rows)]
+    shown = []
+    for part in document:
+        content = part if isinstance(part, str) else part.rows
+        if content:
+            shown.append(part)
+    return shown
 
 
 def _table_lines(table: Table, width: int, bold: bool) -> Iterator[str]:
     """Columns that do not fit go under their row, each with its heading, so nothing is cut off."""
-    rows = [[_printable(cell) for cell in row] for row in (table.header, *table.rows)]
+    rows = [list(map(_printable, row)) for row in (table.header, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     fitting = _columns_that_fit(widths, width)
     for line in _wrap(table.title, width):
         yield f"\x1b[1m{line}\x1b[0m" if bold else line
     for row in rows:
-        beside, below = [], []
+        beside = []
+        below = []
         for column, (heading, cell) in enumerate(zip(table.header, row, strict=True)):
             if column < fitting:
                 pad = str.rjust if heading in table.numbers else str.ljust

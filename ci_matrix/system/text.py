@@ -26,7 +26,8 @@ def numbers(version: str) -> tuple[int, ...]:
 def first_few(names: Sequence[str], limit: int) -> str:
     """`a, b and 3 more`, for a list that may be too long to show."""
     shown = ", ".join(names[:limit])
-    return f"{shown} and {len(names) - limit} more" if len(names) > limit else shown
+    left_out = len(names) - limit
+    return f"{shown} and {left_out} more" if left_out > 0 else shown
 
 
 def read_user_text(path: Path, limit: int = MAX_USER_FILE_BYTES) -> str:
