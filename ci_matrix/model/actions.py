@@ -99,7 +99,8 @@ def environment_of(job: ResolvedJob) -> dict[str, str]:
             "TORCH_CUDA_ARCH_LIST": torch_archs(archs),
         }
         variables |= {name: value for name, value in optional.items() if value}
-        variables |= {f"CI_MATRIX_{key.upper()}": value for key, value in sorted(build.all_vars.items())}
+        for key, value in sorted(build.all_vars.items()):
+            variables[f"CI_MATRIX_{key.upper()}"] = value
         variables |= build.env
     if job.machine.gpu:
         variables["CI_MATRIX_REQUIRE_TESTS"] = "1"

@@ -61,8 +61,8 @@ class Container(Definition):
     @property
     def option_line(self) -> str:
         """The options as a shell would take them: "--cap-add SYS_PTRACE" is two words, "A=b c" one."""
-        words = [
-            option if option.startswith("-") or "${{" in option else shlex.quote(option)
-            for option in self.options
-        ]
+        words = []
+        for option in self.options:
+            stays_as_written = option.startswith("-") or "${{" in option
+            words.append(option if stays_as_written else shlex.quote(option))
         return " ".join(words)

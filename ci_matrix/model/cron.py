@@ -58,9 +58,12 @@ class Cron:
     @property
     def shortest_gap(self) -> int:
         """The fewest minutes between two runs."""
-        times = [hour * 60 + minute for hour in self.hours for minute in self.minutes]
+        times = []
+        for hour in self.hours:
+            times += [hour * 60 + minute for minute in self.minutes]
         first_of_next_day = times[0] + _MINUTES_IN_A_DAY
-        return min(later - earlier for earlier, later in pairwise([*times, first_of_next_day]))
+        times.append(first_of_next_day)
+        return min(later - earlier for earlier, later in pairwise(times))
 
 
 def parse_cron(text: str) -> Cron:

@@ -39,7 +39,8 @@ def holds(condition: str | None, contexts: Mapping[str, Any], *, failed: bool) -
     """Whether a condition holds. As on GitHub, one that names no status also needs a passing job."""
     if condition is None:
         return not failed
-    functions = {part.function.lower() for part in parts_of(parse(condition)) if isinstance(part, Call)}
+    calls = [part for part in parts_of(parse(condition)) if isinstance(part, Call)]
+    functions = {call.function.lower() for call in calls}
     if failed and functions.isdisjoint(STATUS_FUNCTIONS):
         return False
     return is_truthy(evaluate(condition, contexts, failed=failed))
@@ -185,7 +186,9 @@ def _contains(whole: Any, part: Any) -> bool:
 
 
 def _join(items: Any, separator: Any = ",") -> str:
-    return as_text(separator).join(map(as_text, items)) if isinstance(items, list) else as_text(items)
+    if not isinstance(items, list):
+        return as_text(items)
+    return as_text(separator).join(map(as_text, items))
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {

@@ -201,7 +201,9 @@ class _Parser:
         if token.startswith("'") and len(token) > 1:
             return Constant(token[1:-1].replace("''", "'"))
         if _NUMBER.fullmatch(token):
-            return Constant(float(int(token, 0) if token.startswith(("0x", "0o")) else token))
+            has_base = token.startswith(("0x", "0o"))
+            number = int(token, 0) if has_base else token
+            return Constant(float(number))
         if token in _KEYWORDS:
             return Constant(_KEYWORDS[token])
         if not _NAME.fullmatch(token):

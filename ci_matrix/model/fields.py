@@ -129,7 +129,8 @@ def flag(value: object) -> bool:
 
 def number(low: float, high: float, *, whole: bool = False) -> Converter:
     def converter(value: Any) -> Any:
-        has_right_type = isinstance(value, int if whole else int | float) and not isinstance(value, bool)
+        allowed = int if whole else int | float
+        has_right_type = isinstance(value, allowed) and not isinstance(value, bool)
         if not has_right_type or not low <= value <= high:
             wanted = "whole number" if whole else "number"
             raise InputError(f"must be a {wanted} from {low:g} to {high:g}, not {value!r}")

@@ -33,7 +33,8 @@ def with_its_own_generator(step: Step) -> Step:
     if step.run and step.shell in (None, "bash"):
         return step
     assigned = _SETS_GENERATOR.search(step.run or "")
-    generator = str(step.env.get("CMAKE_GENERATOR") or (assigned[1] if assigned else ""))
+    in_script = assigned[1] if assigned else ""
+    generator = str(step.env.get("CMAKE_GENERATOR") or in_script)
     if not generator or generator.startswith("Visual Studio"):
         return step
     return replace(step, env={"CMAKE_GENERATOR_INSTANCE": "", "CMAKE_GENERATOR_TOOLSET": "", **step.env})

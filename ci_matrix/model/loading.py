@@ -20,7 +20,8 @@ def locate(definitions: Path | None) -> tuple[Path, Path]:
     """The definitions file, and the root of the repository that it describes."""
     if definitions is None:
         root = repository_root()
-        if (top := _git_root(root)) and top != root:
+        top = _git_root(root)
+        if top and top != root:
             raise InputError(
                 f"is not at the root of the repository {top}, and GitHub reads only the root's workflows",
                 place=str(root / DEFINITIONS_PATH),
@@ -34,7 +35,10 @@ def locate(definitions: Path | None) -> tuple[Path, Path]:
 
 
 def _git_root(start: Path) -> Path | None:
-    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
+    for folder in (start, *start.parents):
+        if (folder / ".git").exists():
+            return folder
+    return None
 
 
 def describe(origin: Origin, root: Path) -> str:
@@ -42,7 +46,9 @@ def describe(origin: Origin, root: Path) -> str:
 
 
 def shorten(path: Path, root: Path) -> str:
-    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+    if path.is_relative_to(root):
+        path = path.relative_to(root)
+    return path.as_posix()
 
 
 def load_project(path: Path, root: Path) -> Project:
@@ -110,7 +116,8 @@ def _explain(error: BaseException, path: Path, root: Path) -> InputError:
     place = describe(origin, root)
     if isinstance(error, CiMatrixError):
         return InputError(error.message, place=place, hint=error.hint)
-    return InputError(f"{type(error).__name__}: {error}", place=place, hint=_hint(error, list(names)))
+    hint = _hint(error, list(names))
+    return InputError(f"{type(error).__name__}: {error}", place=place, hint=hint)
 
 
 def _hint(error: BaseException, names: list[str]) -> str | None:

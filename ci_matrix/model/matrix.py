@@ -79,7 +79,8 @@ def _flatten(arguments: Mapping[str, Any]) -> _Row:
         else:
             row[name, None] = value
     for key, value in row.items():
-        if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | set | frozenset):
+        is_taken_whole = isinstance(value, str | bytes | Mapping | set | frozenset)
+        if isinstance(value, Iterable) and not is_taken_whole:
             row[key] = list(value)  # A generator would be used up by the first build.
     return row
 
@@ -124,7 +125,8 @@ class _Excludes:
     def by_match(self, build: Build, pending: _Row | None = None) -> bool:
         """`pending` holds the values still to be derived."""
         values = {name: getattr(build, name) for name in AXES} | dict(build.vars)
-        values = {key: value for key, value in values.items() if (key, None) not in (pending or {})}
+        if pending:
+            values = {key: value for key, value in values.items() if (key, None) not in pending}
         for key, value in values.items():
             self._seen.setdefault(key, {})[value] = None
         return self._any(lambda rule: not callable(rule) and _fits(rule, values))
@@ -149,7 +151,8 @@ class _Excludes:
             if key not in self._seen:
                 return f"There is no axis {key!r}. {suggest(str(key), self._seen)}"
             if not any(value in self._seen[key] for value in _alternatives(key, wanted)):
-                return f"{key} is never {wanted!r}. {suggest(str(wanted), map(str, self._seen[key]))}"
+                suggestion = suggest(str(wanted), map(str, self._seen[key]))
+                return f"{key} is never {wanted!r}. {suggestion}"
         return None
 
 
@@ -159,7 +162,10 @@ def _with_vars_inline(rule: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _fits(rule: Mapping[str, Any], values: Mapping[str, Any]) -> bool:
-    return all(key in values and values[key] in _alternatives(key, wanted) for key, wanted in rule.items())
+    for key, wanted in rule.items():
+        if key not in values or values[key] not in _alternatives(key, wanted):
+            return False
+    return True
 
 
 def _alternatives(key: str, wanted: object) -> list[Any]:

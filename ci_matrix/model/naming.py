@@ -13,7 +13,8 @@ _MAX_ID = 80  # GitHub allows 100 characters, and artifacts add a prefix
 def job_id(name: str) -> str:
     """`linux-cuda11_8--T4` for `linux-cuda11.8 / T4`. A checksum stands for what that form loses."""
     plain = name.replace(" / ", "--").replace(".", "_")
-    if re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", plain) and len(plain) <= _MAX_ID and plain.lower() != "gate":
+    is_identifier = re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", plain)
+    if is_identifier and len(plain) <= _MAX_ID and plain.lower() != "gate":
         return plain
     suffix = f"-{zlib.crc32(name.encode()):08x}"
     readable = re.sub(r"[^A-Za-z0-9_-]+", "-", plain).lstrip("0123456789_-")

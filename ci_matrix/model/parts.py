@@ -46,7 +46,8 @@ def _label(value: object) -> str:
         raise InputError("cannot hold 'ciflow/default'", hint="Write pull_request=True.")
     # A label is also a word in a comment and a part of a tag, and GitHub allows it 50 characters.
     if not re.fullmatch(r"ciflow/[a-z0-9](?:[a-z0-9._+-]{0,41}[a-z0-9+])?", label) or ".." in label:
-        proposal = re.sub(r"[^a-z0-9.+]+", "-", label.removeprefix("ciflow/"))[:43].strip("-.+")
+        dashed = re.sub(r"[^a-z0-9.+]+", "-", label.removeprefix("ciflow/"))
+        proposal = dashed[:43].strip("-.+")
         raise InputError(
             f"cannot hold {value!r}: a label is 'ciflow/' and up to 43 letters, digits and ._+-",
             hint=f"Did you mean 'ciflow/{proposal}'?" if proposal else None,

@@ -48,14 +48,17 @@ def unmatched_filters(jobs: Sequence[ResolvedJob], root: Path) -> Iterator[Findi
 
 
 def _including_patterns(job: ResolvedJob) -> list[str]:
-    return [pattern for when in job.whens for pattern in when.paths if not pattern.startswith("!")]
+    patterns = [pattern for when in job.whens for pattern in when.paths]
+    return [pattern for pattern in patterns if not pattern.startswith("!")]
 
 
 def _what_may_be_meant(pattern: str, files: frozenset[str]) -> list[str]:
     if braces := re.fullmatch(r"(.*?)\{(.*?)\}(.*)", pattern):
         before, choices, after = braces.groups()
         return [before + choice.strip() + after for choice in choices.split(",")]
-    folders = {str(folder) for file in files for folder in PurePosixPath(file).parents}
+    folders: set[str] = set()
+    for file in files:
+        folders.update(map(str, PurePosixPath(file).parents))
     if pattern in folders:
         return [f"{pattern}/**"]
     if pattern.startswith("*") and "/" not in pattern:

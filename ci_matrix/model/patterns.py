@@ -46,10 +46,11 @@ def matches_any(patterns: Sequence[str], names: tuple[str, ...]) -> bool:
 def _fitting(parts: tuple[_Part, ...], names: tuple[str, ...]) -> frozenset[str]:
     # A plain search for the pattern's literal pieces rules out most names, at a hundredth of the cost.
     runs = groupby(parts, key=lambda part: len(part.characters) == 1 and not part.quantifier)
-    pieces = ["".join(part.characters for part in run) for is_literal, run in runs if is_literal]
     candidates: Sequence[str] = names
-    for piece in pieces:
-        candidates = [name for name in candidates if piece in name]
+    for is_literal, run in runs:
+        if is_literal:
+            piece = "".join(part.characters for part in run)
+            candidates = [name for name in candidates if piece in name]
     return frozenset(name for name in candidates if _fits(parts, name))
 
 
@@ -135,7 +136,8 @@ def _advance(part: _Part, name: str, starts: set[int]) -> set[int]:
     if part.wildcard == "**/":
         positions = range(min(starts), len(name))
         return starts | {index + 1 for index in positions if name[index] == "/"}
-    ends = set(starts) if part.wildcard or part.quantifier == "?" else set()
+    may_be_empty = bool(part.wildcard) or part.quantifier == "?"
+    ends = set(starts) if may_be_empty else set()
     repeats = bool(part.wildcard) or part.quantifier == "+"
     candidates = range(min(starts), len(name)) if repeats else starts - {len(name)}
     for index in candidates:

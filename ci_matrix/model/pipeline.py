@@ -34,7 +34,8 @@ def resolve(project: Project, root: Path, source: str) -> Pipeline:
     findings: list[Finding] = []
 
     def refuse(definition: Definition, error: InputError) -> None:
-        unusable.append(Finding("error", describe(definition.origin, root), error.message, error.hint or ""))
+        place = describe(definition.origin, root)
+        unusable.append(Finding("error", place, error.message, error.hint or ""))
 
     for entry in in_running_order([*project.builds, *project.jobs], refuse):
         try:

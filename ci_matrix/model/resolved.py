@@ -73,7 +73,9 @@ class ResolvedJob:
 
     @property
     def test_name(self) -> str | None:
-        return self.name.removeprefix(f"{self.build.name} / ") if self.build and self.kind == "test" else None
+        if not self.build or self.kind != "test":
+            return None
+        return self.name.removeprefix(f"{self.build.name} / ")
 
     @property
     def container(self) -> Container | None:

@@ -72,6 +72,8 @@ class Resolver:
     def _entry(self, written: Build | Test | Job, name: str, machine: Machine) -> ResolvedJob:
         kind = _kind(written)
         minutes = _USUAL_MINUTES[kind] if written.minutes is None else written.minutes
+        usual_when = None if kind == "test" else self._usual_when
+        needs = [] if isinstance(written, Test) else needed_names(written)
         return ResolvedJob(
             id=job_id(name),
             name=name,
@@ -79,8 +81,8 @@ class Resolver:
             place=describe(written.origin, self._root),
             written=written,
             machine=machine,
-            when=_when(written) or (None if kind == "test" else self._usual_when),
-            needs=() if isinstance(written, Test) else tuple(map(job_id, needed_names(written))),
+            when=_when(written) or usual_when,
+            needs=tuple(map(job_id, needs)),
             minutes=minutes,
             timeout=written.timeout or _default_timeout(minutes),
         )
@@ -112,20 +114,24 @@ class Resolver:
             raise InputError(
                 f"the build is for {build.os} {build.cpu}, and its runner is {machine.os} {machine.cpu}"
             )
+        compiler = parse_compiler(build.compiler) if build.compiler else None
+        archs = parse_archs(build.archs, release) if release and not build.project_chooses_archs else ()
+        torch = self._catalog.torch(build.torch) if build.torch else None
+        tests = tuple(self._target(test, build) for test in build.tests)
         return Combination(
             os=build.os,
             cpu=build.cpu,
             cuda=release,
-            compiler=parse_compiler(build.compiler) if build.compiler else None,
-            archs=parse_archs(build.archs, release) if release and not build.project_chooses_archs else (),
+            compiler=compiler,
+            archs=archs,
             std=build.std,
-            torch=self._catalog.torch(build.torch) if build.torch else None,
+            torch=torch,
             python=build.python,
             runner=", ".join(machine.labels) if machine else None,
             container=bool(build.container),
             glibc=machine.glibc if machine else None,
             preinstalled=build.toolkit != "auto",
-            tests=tuple(self._target(test, build) for test in build.tests),
+            tests=tests,
             image=self._image(build.container),
             generated=True,
             own_code=bool(build.has_steps or build.artifacts) or not _compiles_kernels(build),
@@ -137,7 +143,8 @@ class Resolver:
             return TestTarget(test.name)
         machine = self._machine(runner, build)
         # The bundled kernels travel as device code, which needs none of the host's libraries.
-        runs_programs = bool(build.has_steps or build.artifacts) and not (test.container or build.container)
+        in_container = test.container or build.container
+        runs_programs = bool(build.has_steps or build.artifacts) and not in_container
         return TestTarget(
             name=test.name,
             runner=", ".join(machine.labels),
@@ -162,17 +169,20 @@ class Resolver:
         image = self._catalog.image(labels[0]) if len(labels) == 1 else None
         gpu = runner.gpu or (image and image.gpu)
         known_price = image.cost_per_minute if image else None
+        known_glibc = image.glibc if image else None
         platform = image or build  # whichever says what the runner leaves out
+        usual_os = platform.os if platform else _system_in(labels)
+        usual_cpu = platform.cpu if platform else "x64"
         return Machine(
             labels=labels,
-            os=runner.os or (platform.os if platform else _system_in(labels)),
-            cpu=runner.cpu or (platform.cpu if platform else "x64"),
+            os=runner.os or usual_os,
+            cpu=runner.cpu or usual_cpu,
             gpu=self._catalog.gpu(gpu) if gpu else None,
             driver=runner.driver,
             cost_per_minute=known_price if runner.cost_per_minute is None else runner.cost_per_minute,
             image=image,
             setup=tuple(runner.setup),
-            glibc=runner.glibc or (image.glibc if image else None),
+            glibc=runner.glibc or known_glibc,
             cuda_compat=runner.cuda_compat,
         )
 

@@ -53,7 +53,9 @@ def _runners_cmake(job: ResolvedJob) -> str | None:
 
 
 def with_torch_from_vars(catalog: Catalog, combination: Combination, build: Build | None) -> Combination:
-    variables = {name.lower(): str(value) for name, value in build.vars.items()} if build else {}
+    if not build:
+        return combination
+    variables = {name.lower(): str(value) for name, value in build.vars.items()}
     if TORCH_VERSION.fullmatch(variables.get("torch", "")):
         return replace(combination, torch=catalog.torch(variables["torch"]))
     return combination
@@ -86,7 +88,8 @@ def mistakes(jobs: Sequence[ResolvedJob]) -> Iterator[Finding]:
             message = f"duplicate name {job.name!r}, first used{alike} at {first.place}"
             yield Finding("error", job.place, message, "Give one of them another name=.")
         needed = [first_by_id[id.lower()] for id in job.needs if id.lower() in first_by_id]
-        for message, remedy in (*_mistakes_in(job), *_runner_mistakes(job), *_shared_folders(needed)):
+        mistakes = [*_mistakes_in(job), *_runner_mistakes(job), *_shared_folders(needed)]
+        for message, remedy in mistakes:
             yield Finding("error", job.place, message, remedy, job.name)
 
 
@@ -101,7 +104,8 @@ def _mistakes_in(job: ResolvedJob) -> Iterator[tuple[str, str]]:
     has_docker_action = any(step.uses and step.uses.startswith("docker://") for step in steps)
     if machine.os != "linux" and (job.container or has_docker_action):
         yield "a container needs a Linux runner", ""
-    if machine.os != "windows" and any(step.shell in ("powershell", "cmd") for step in steps):
+    needs_windows = any(step.shell in ("powershell", "cmd") for step in steps)
+    if needs_windows and machine.os != "windows":
         yield "only Windows has the shells powershell and cmd", "Use bash or pwsh."
     if not job.container:
         return
@@ -157,11 +161,13 @@ def warnings(jobs: Sequence[ResolvedJob]) -> Iterator[Finding]:
 
 
 def _warnings_about(job: ResolvedJob) -> Iterator[tuple[str, str]]:
-    if any(when.paths and not (when.pull_request or when.branches) for when in job.whens):
+    filtered = [when for when in job.whens if when.paths]
+    if not all(when.pull_request or when.branches for when in filtered):
         yield "paths narrows only pull requests and branch pushes, and neither is on", ""
     if job.container and job.container.password and "${{" not in job.container.password:
         yield "the container's password is written into the workflow", "Use '${{ secrets.NAME }}'."
-    if any(re.search(r"(?m)^\s*ci-matrix ", step.run or "") for step in job.machine.setup):
+    setup_scripts = [step.run or "" for step in job.machine.setup]
+    if any(re.search(r"(?m)^\s*ci-matrix ", script) for script in setup_scripts):
         yield "its runner's setup calls ci-matrix, which is installed only after it", "Use the job's setup."
     if job.kind != "test":
         return

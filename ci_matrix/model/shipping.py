@@ -24,15 +24,18 @@ class BuildWheel(Command):
 
     def words(self) -> list[str]:
         wheel = self.wheel
-        return [
+        naming = None if wheel.naming == "local" else wheel.naming
+        words = [
             *("wheels", "build", "--out", WHEEL_FOLDER, "--cuda", self.variant.cuda or "none"),
             *option("--torch", self.variant.torch),
             *option("--python", self.python),
-            *option("--naming", wheel.naming if wheel.naming != "local" else None),
+            *option("--naming", naming),
             *option("--manylinux", wheel.manylinux),
             *repeated("--bundle", wheel.bundle),
-            *(["--", wheel.folder] if wheel.folder != "." else []),
         ]
+        if wheel.folder != ".":
+            words += ["--", wheel.folder]
+        return words
 
 
 @dataclass(frozen=True)
@@ -59,14 +62,20 @@ class InspectBuild(Command):
     title = "Inspect the device code"
 
     def words(self) -> list[str]:
-        return [
-            *("job", "inspect", *flag("--strict", self.is_strict), *flag("--wheel", self.has_wheel)),
+        gpus = [f"{gpu}@{driver}" if driver else gpu for gpu, driver in self.gpus]
+        words = [
+            "job",
+            "inspect",
+            *flag("--strict", self.is_strict),
+            *flag("--wheel", self.has_wheel),
             *repeated("--arch", self.archs),
-            *repeated("--gpu", (f"{gpu}@{driver}" if driver else gpu for gpu, driver in self.gpus)),
+            *repeated("--gpu", gpus),
             *option("--glibc", self.glibc),
             *repeated("--except", self.exceptions),
-            *(["--", *self.artifacts] if self.artifacts else []),
         ]
+        if self.artifacts:
+            words += ["--", *self.artifacts]
+        return words
 
 
 def install_wheel(job: ResolvedJob) -> Iterator[Command]:
@@ -82,10 +91,12 @@ def build_wheel(job: ResolvedJob) -> Iterator[Command]:
 
 
 def inspect_build(pipeline: Pipeline, job: ResolvedJob) -> Iterator[Command]:
-    build, combination = job.written, job.combination
+    build = job.written
+    combination = job.combination
     if not isinstance(build, Build) or not combination:
         return
-    if not build.cuda or build.inspect is False or not (build.has_steps or build.inspect):
+    is_wanted = build.has_steps if build.inspect is None else build.inspect
+    if not build.cuda or not is_wanted:
         return
 
     tests = pipeline.tests_of[job.id]
@@ -105,13 +116,16 @@ def inspect_build(pipeline: Pipeline, job: ResolvedJob) -> Iterator[Command]:
 
 def wheel_warnings(job: ResolvedJob) -> Iterator[tuple[str, str]]:
     """Each is a message and its remedy."""
-    build, combination = job.written, job.combination
+    build = job.written
+    combination = job.combination
     if not isinstance(build, Build) or not isinstance(build.wheel, Wheel) or not combination:
         return
     if job.container:
-        machine, glibc = "container", combination.image.glibc if combination.image else None
+        machine = "container"
+        glibc = combination.image.glibc if combination.image else None
     else:
-        machine, glibc = "runner", job.machine.glibc
+        machine = "runner"
+        glibc = job.machine.glibc
     level = build.wheel.manylinux
     if level and glibc and parse_version(level.replace("_", ".")) < parse_version(glibc):
         message = (
@@ -123,11 +137,13 @@ def wheel_warnings(job: ResolvedJob) -> Iterator[tuple[str, str]]:
 
 def _abi_warnings(combination: Combination) -> Iterator[tuple[str, str]]:
     """An extension takes its PyTorch's C++ ABI, and the builds of one release may differ in that."""
-    torch, ours = combination.torch, torch_build(combination)
+    torch = combination.torch
+    ours = torch_build(combination)
     # The catalog knows the ABI only for Linux on x64.
     if not torch or not ours or (combination.os, combination.cpu) != ("linux", "x64"):
         return
-    on_pypi = next((each for each in torch.builds or () if each.cuda == torch.pypi_cuda), None)
+    builds = torch.builds or ()
+    on_pypi = next((build for build in builds if build.cuda == torch.pypi_cuda), None)
     if on_pypi and {ours.cxx11_abi, on_pypi.cxx11_abi} == {True, False}:
         message = (
             f"PyTorch {torch.version}+{ours.index} has another C++ ABI than PyPI's build ({on_pypi.index}), "

@@ -66,7 +66,8 @@ def compare(revision: str, old: Snapshot, new: Snapshot, event: Event) -> Differ
 
 
 def _bill(ruleset: Ruleset, event: Event) -> Bill:
-    known = {name.lower() for entry in ruleset.entries for name in (entry.id, entry.name)}
+    known = {entry.id.lower() for entry in ruleset.entries}
+    known |= {entry.name.lower() for entry in ruleset.entries}
     names = tuple(name for name in event.names if name.strip().lower() in known)
     if event.names and not names and not event.labels:  # asking for nothing would mean everything
         return Bill({}, _NOTHING)
@@ -114,7 +115,8 @@ def as_json(difference: Difference) -> dict[str, object]:
     changes: dict[str, list[object]] = {"added": [], "removed": [], "changed": []}
     for change in difference.changes:
         entry = {"id": change.entry.id, "name": change.entry.name, "details": change.details}
-        changes[change.kind].append({**entry, "cost": change.delta.dollars, "minutes": change.delta.minutes})
+        delta = {"cost": change.delta.dollars, "minutes": change.delta.minutes}
+        changes[change.kind].append({**entry, **delta})
     occasions = [{"occasion": name, **_delta_as_json(delta)} for name, delta in difference.occasions.items()]
     asked = _delta_as_json(next(iter(difference.occasions.values())))
     return {"revision": difference.revision, **changes, **asked, "occasions": occasions}
@@ -128,10 +130,11 @@ def _delta_as_json(delta: Delta) -> dict[str, object]:
 def as_document(difference: Difference) -> Document:
     if not difference.changes:
         return [f"No job has changed since {difference.revision}."]
-    changes = [
-        [f"{change.kind} {change.entry.name}", *_signed(change.delta), "; ".join(change.details)]
-        for change in difference.changes
-    ]
+    changes = []
+    for change in difference.changes:
+        job = f"{change.kind} {change.entry.name}"
+        details = "; ".join(change.details)
+        changes.append([job, *_signed(change.delta), details])
     totals = [
         [name, *_signed(delta), str(delta.before), str(delta.after)]
         for name, delta in difference.occasions.items()

@@ -37,10 +37,16 @@ def dry_run(pipeline: Pipeline, ruleset: Ruleset, event: Event) -> DryRun:
 
 
 def as_json(run: DryRun) -> dict[str, object]:
-    schedules = [{"cron": each.cron, "runs": each.runs, **cost_as_json(each.month)} for each in run.schedules]
+    jobs: list[object] = []
+    for entry in run.ruleset.entries:
+        jobs += _shards_as_json(run, entry)
+    schedules = []
+    for schedule in run.schedules:
+        cost = cost_as_json(schedule.month)
+        schedules.append({"cron": schedule.cron, "runs": schedule.runs, **cost})
     return {
         "event": run.event.kind,
-        "jobs": [job for entry in run.ruleset.entries for job in _shards_as_json(run, entry)],
+        "jobs": jobs,
         "left_out": [row._asdict() for row in run.pipeline.left_out],
         **cost_as_json(run.bill.total),
         "month": {**cost_as_json(month_of(run.schedules)), "schedules": schedules},
@@ -88,15 +94,16 @@ def as_document(run: DryRun) -> Document:
             running.append(_row(run, entry, run.bill.entries[entry.id]))
         else:
             skipped.append(_row(run, entry, cost_of_one_job(entry) * entry.shards))
-    schedules = [
-        [schedule.cron, f"{schedule.runs:g}", format_minutes(schedule.month.minutes), str(schedule.month)]
-        for schedule in run.schedules
-    ]
+    schedules = []
+    for schedule in run.schedules:
+        minutes = format_minutes(schedule.month.minutes)
+        schedules.append([schedule.cron, f"{schedule.runs:g}", minutes, str(schedule.month)])
+    left_out = [list(row) for row in run.pipeline.left_out]
     event = describe_event(run.event, run.ruleset)
     return [
         Table(f"Runs for {event}", header, running, _NUMBERS) if running else f"Nothing runs for {event}.",
         Table("Skipped, and what each would cost", header, skipped, _NUMBERS),
-        Table("Left out by only_valid", ("Build", "Why"), [list(row) for row in run.pipeline.left_out]),
+        Table("Left out by only_valid", ("Build", "Why"), left_out),
         Table("Schedules, in 30 days", ("Cron", "Runs", "Minutes", "Cost"), schedules, _NUMBERS),
         f"This event: {describe_cost(run.bill.total)}.",
         f"A month of schedules: {describe_cost(month_of(run.schedules))}." if run.schedules else "",

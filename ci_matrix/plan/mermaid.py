@@ -15,7 +15,9 @@ def as_mermaid(ruleset: Ruleset, selection: Selection) -> str:
     arrows = []
     for entry in ruleset.entries:
         node = nodes[entry.id]
-        style, arrow = ("", "-->") if entry.id in running else (":::skipped", "-.->")
+        is_running = entry.id in running
+        style = "" if is_running else ":::skipped"
+        arrow = "-->" if is_running else "-.->"
         boxes.append(f"{node}{_box(entry)}{style}")
         for need in entry.needs:
             arrows.append(f"{nodes[need]} {arrow} {node}")

@@ -61,13 +61,18 @@ def _implied_kind(given: Event) -> EventKind:
 
 
 def _normalised(given: Event, root: Path) -> Event:
-    labels = (label.strip().lower() for text in given.labels for label in text.split(","))
+    labels = []
+    for text in given.labels:
+        labels += [label.strip().lower() for label in text.split(",")]
+    branch = (given.branch or "").strip()
+    tag = (given.tag or "").strip()
+    cron_fields = (given.cron or "").upper().split()
     return replace(
         given,
         labels=tuple(dict.fromkeys(filter(None, labels))),
-        branch=(given.branch or "").strip().removeprefix("refs/heads/") or None,
-        tag=(given.tag or "").strip().removeprefix("refs/tags/") or None,
-        cron=" ".join((given.cron or "").upper().split()) or None,
+        branch=branch.removeprefix("refs/heads/") or None,
+        tag=tag.removeprefix("refs/tags/") or None,
+        cron=" ".join(cron_fields) or None,
         changed=given.changed and tuple(_in_the_repository(path, root) for path in given.changed),
     )
 

@@ -42,7 +42,9 @@ def snapshot_at(revision: str, definitions: Path) -> Snapshot:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         copy = _check_out(tree, top, Path(scratch).resolve())
         old = copy / definitions.resolve().relative_to(top)
-        return _load(revision, old, top, copy) if old.exists() else Snapshot(Ruleset(()), {})
+        if not old.exists():
+            return Snapshot(Ruleset(()), {})
+        return _load(revision, old, top, copy)
 
 
 def _settings(job: ResolvedJob) -> dict[str, str]:

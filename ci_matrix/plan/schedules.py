@@ -54,7 +54,8 @@ def runs_a_month(cron: str) -> float:
     """The average over 30 days, to a tenth, unless it is rarer than that."""
     parsed = parse_cron(cron)
     days = _days_a_year(replace(parsed, minutes=(0,), hours=(0,)))
-    runs = days * len(parsed.minutes) * len(parsed.hours) * MONTH_DAYS / len(_YEAR)
+    runs_a_day = len(parsed.minutes) * len(parsed.hours)
+    runs = days * runs_a_day * MONTH_DAYS / len(_YEAR)
     return round(runs, 1 if runs > 0.5 else 2)
 
 

@@ -30,7 +30,9 @@ def ruleset_of(pipeline: Pipeline) -> Ruleset:
 
 
 def _entry(job: ResolvedJob, delivers: bool) -> Entry:
-    toolchain = job.combination
+    cuda = job.combination.cuda if job.combination else None
+    compiler = job.combination.compiler if job.combination else None
+    alternatives = job.whens if len(job.whens) > 1 else ()
     return Entry(
         id=job.id,
         name=job.name,
@@ -42,13 +44,13 @@ def _entry(job: ResolvedJob, delivers: bool) -> Entry:
         when=_triggers(job.when) if job.when else None,
         derived_labels=job.derived_labels,
         needs=job.needs,
-        cuda=toolchain.cuda.version if toolchain and toolchain.cuda else None,
-        compiler=str(toolchain.compiler) if toolchain and toolchain.compiler else None,
+        cuda=cuda.version if cuda else None,
+        compiler=str(compiler) if compiler else None,
         gpu=job.machine.gpu.name if job.machine.gpu else None,
         cost_per_minute=job.machine.cost_per_minute,
         shards=job.shards,
         smoke=job.smoke,
-        alternatives=tuple(map(_triggers, job.whens)) if len(job.whens) > 1 else (),
+        alternatives=tuple(map(_triggers, alternatives)),
         wait_for_tests=job.kind == "test" or job.waits_for_tests,
         delivers=delivers,
     )

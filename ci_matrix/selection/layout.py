@@ -89,7 +89,10 @@ def with_needs(ruleset: Ruleset, ids: Iterable[str]) -> set[str]:
 def with_needs_and_tests(ruleset: Ruleset, ids: Iterable[str]) -> set[str]:
     """Adds what the entries need, and then the tests that run whenever their build does."""
     reached = with_needs(ruleset, ids)
-    return reached | {test.id for id in reached for test in ruleset.tests_of[id] if test.when is None}
+    tests: set[str] = set()
+    for id in reached:
+        tests.update(test.id for test in ruleset.tests_of[id] if test.when is None)
+    return reached | tests
 
 
 def linked_by_needs(needs: Mapping[str, Sequence[str]]) -> list[list[str]]:

@@ -200,7 +200,10 @@ def _from_json(value: Any, kind: Any, where: str) -> Any:
     if origin in (types.UnionType, typing.Union):
         return None if value is None else _from_json(value, arguments[0], where)
     if origin is tuple and isinstance(value, list):
-        return tuple(_from_json(item, arguments[0], f"{where}[{index}]") for index, item in enumerate(value))
+        items = []
+        for index, item in enumerate(value):
+            items.append(_from_json(item, arguments[0], f"{where}[{index}]"))
+        return tuple(items)
     if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
         hints = _type_hints(kind)
         converted = {}
