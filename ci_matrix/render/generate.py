@@ -57,7 +57,8 @@ def providers_in_use(root: Path) -> list[str]:
 
 
 def changes_for(pipeline: Pipeline, providers: Sequence[str], warn: Warn) -> list[Change]:
-    root, ruleset = pipeline.root, ruleset_of(pipeline)
+    root = pipeline.root
+    ruleset = ruleset_of(pipeline)
     recorded = read_inventory(root)
     rendered: dict[str, str] = {}
     patterns = list(_TOOL_PATTERNS)
@@ -71,10 +72,13 @@ def changes_for(pipeline: Pipeline, providers: Sequence[str], warn: Warn) -> lis
         on_disk = read_user_text(root / path) if (root / path).is_file() else ""
         files[path] = pins.with_moved_pins(text, on_disk, recorded)
 
-    unmarked = [
-        path for path, text in files.items() if isinstance(text, bytes) or not text.startswith(MARKER)
-    ]
+    unmarked = []
+    for path, content in files.items():
+        if isinstance(content, bytes) or not content.startswith(MARKER):
+            unmarked.append(path)
     own_pins = pins.pins_in(rendered.values()) if "github" in providers else recorded.pins
     files[INVENTORY] = inventory_text(unmarked, tool_url(pipeline), own_pins)
-    candidates = [path.relative_to(root).as_posix() for pattern in patterns for path in root.glob(pattern)]
+    candidates = []
+    for pattern in patterns:
+        candidates += [file.relative_to(root).as_posix() for file in root.glob(pattern)]
     return find_changes(root, files, candidates)

@@ -47,7 +47,8 @@ def inventory_text(paths: Iterable[str], tool_url: str | None, pins: Iterable[st
         "files": sorted(path.removeprefix(f"{FOLDER}/") for path in paths),
         "pins": sorted(pins),
     }
-    lines = [
-        f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in stored.items() if value is not None
-    ]
+    lines = []
+    for key, value in stored.items():
+        if value is not None:
+            lines.append(f"  {json.dumps(key)}: {json.dumps(value)}")
     return "{\n" + ",\n".join(lines) + "\n}\n"

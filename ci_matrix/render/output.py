@@ -42,9 +42,12 @@ def find_changes(
     listed = read_inventory(root).paths
     changes = []
     for path in sorted({*files, *listed, *stale_candidates}):
-        before, wanted = _content(root / path), files.get(path)
+        before = _content(root / path)
+        wanted = files.get(path)
         after = wanted.encode() if isinstance(wanted, str) else wanted
-        if before == after or (before and isinstance(wanted, str) and decode_text(before) == wanted):
+        if before == after:
+            continue
+        if before and isinstance(wanted, str) and decode_text(before) == wanted:
             continue
         if before is None or path in listed or is_marked(root / path):
             changes.append(Change(path, before, after))

@@ -60,10 +60,10 @@ class Templates:
         try:
             return self._environment.get_template(name).render(**names)
         except (jinja2.TemplateError, RecursionError, TypeError) as error:
-            frames = [
-                frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.endswith(".j2")
-            ]
-            place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else name
+            place = name
+            for frame in traceback.extract_tb(error.__traceback__):
+                if frame.filename.endswith(".j2"):
+                    place = f"{frame.filename}:{frame.lineno}"
             raise InputError(f"{type(error).__name__}: {error}", place=place) from error
 
     def _override(self, name: str) -> tuple[str, str, None] | None:

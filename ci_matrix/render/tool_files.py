@@ -54,7 +54,9 @@ def tool_url(pipeline: Pipeline) -> str | None:
 
 
 def tool_files(pipeline: Pipeline, header: str) -> dict[str, str | bytes]:
-    files: dict[str, str | bytes] = {f"{FOLDER}/{name}": header + text for name, text in _GIT_FILES.items()}
+    files: dict[str, str | bytes] = {}
+    for name, text in _GIT_FILES.items():
+        files[f"{FOLDER}/{name}"] = header + text
     if not pipeline.project.tool and not tool_url(pipeline):
         files[WHEEL] = _wheel(pipeline.root / WHEEL)
     elif not _script_in_source(pipeline):

@@ -41,7 +41,8 @@ def build_wheel() -> bytes:
 
 
 def _metadata(lock: str) -> str:
-    pins = [line.partition(" --hash")[0] for line in lock.splitlines() if not line.startswith("#")]
+    requirements = [line for line in lock.splitlines() if not line.startswith("#")]
+    pins = [line.partition(" --hash")[0] for line in requirements]
     lines = [
         "Metadata-Version: 2.4",
         "Name: ci-matrix",

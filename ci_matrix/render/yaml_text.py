@@ -48,7 +48,9 @@ def _is_block(value: object) -> bool:
 
 
 def _nested(value: object, margin: str) -> str:
-    return f"\n{margin}{_block(value, margin)}" if _is_block(value) else f" {_scalar(value, margin)}"
+    if _is_block(value):
+        return f"\n{margin}{_block(value, margin)}"
+    return f" {_scalar(value, margin)}"
 
 
 def _in_flow(value: object) -> str:
@@ -76,10 +78,13 @@ def _scalar(value: object, margin: str) -> str:
 
 def _literal(text: str, margin: str) -> str | None:
     body = text.removesuffix("\n")
-    if "\n" not in text or not body or body != body.strip() or " \n" in body or _NEEDS_ESCAPE.search(body):
+    if "\n" not in text or not body:
         return None
+    if body != body.strip() or " \n" in body or _NEEDS_ESCAPE.search(body):
+        return None
+    indicator = "|" if text.endswith("\n") else "|-"
     lines = [f"{margin}{line}" if line else "" for line in body.split("\n")]
-    return "\n".join(["|" if body != text else "|-", *lines])
+    return "\n".join([indicator, *lines])
 
 
 def _quoted(text: str, *, in_flow: bool = False) -> str:

@@ -34,7 +34,8 @@ def render_circleci(pipeline: Pipeline, ruleset: Ruleset, warn: Callable[[Findin
     if len(parameters) < len(labels):
         raise InputError("two labels would share one CircleCI parameter", hint="Rename one of them.")
     jobs = {key_of(job.id): job_definition(pipeline, job) for job in pipeline.jobs}
-    commands, short_jobs = share_steps(jobs, {key_of(job.id): job.kind for job in pipeline.jobs})
+    kinds = {key_of(job.id): job.kind for job in pipeline.jobs}
+    commands, short_jobs = share_steps(jobs, kinds)
     return Templates(pipeline).file(
         "circleci/config.yml.j2",
         parameters=parameters | {SELECT: {"type": "string", "default": ""}},
@@ -48,7 +49,9 @@ def render_circleci(pipeline: Pipeline, ruleset: Ruleset, warn: Callable[[Findin
 
 class _Workflows:
     def __init__(self, pipeline: Pipeline, ruleset: Ruleset) -> None:
-        self._pipeline, self._ruleset, self._filters = pipeline, ruleset, Filters(ruleset)
+        self._pipeline = pipeline
+        self._ruleset = ruleset
+        self._filters = Filters(ruleset)
         offered = with_needs_and_tests(ruleset, [entry.id for entry in ruleset.entries if entry.labels])
         self._on_approval = {
             id for id in offered if not self._filters.runs_on_every_pull_request(ruleset.by_id[id])
@@ -56,22 +59,33 @@ class _Workflows:
 
     def all(self) -> dict[str, object]:
         entries = self._ruleset.entries
-        in_ci = [each for entry in entries for each in self._in_ci(entry)]
+        in_ci: list[Invocation] = []
+        for entry in entries:
+            in_ci += self._in_ci(entry)
         _check_names(in_ci)
         workflows: dict[str, object] = {"ci": {"jobs": in_ci}}
-        crons = dict.fromkeys(cron for entry in entries if entry.when for cron in entry.when.schedule)
-        for number, cron in enumerate(crons, 1):
+        crons: list[str] = []
+        for entry in entries:
+            if entry.when:
+                crons += entry.when.schedule
+        for number, cron in enumerate(dict.fromkeys(crons), 1):
             due = select(self._ruleset, Event("schedule", cron=cron)).selected
             schedule = {
                 "cron": _posix(cron),
                 "filters": {"branches": {"only": (self._ruleset.default_branch,)}},
             }
-            jobs = [each for entry in entries if entry.id in due for each in self._scheduled(entry, due)]
+            jobs = []
+            for entry in entries:
+                if entry.id in due:
+                    jobs += self._scheduled(entry, due)
             workflows[f"schedule-{number}"] = {"triggers": [{"schedule": schedule}], "jobs": jobs}
         return workflows
 
     def _scheduled(self, entry: Entry, due: frozenset[str]) -> list[Invocation]:
-        requires = [name for each in self._awaited(entry) if each.id in due for name in _names(each)]
+        requires = []
+        for awaited in self._awaited(entry):
+            if awaited.id in due:
+                requires += _names(awaited)
         return self._shards(entry, "", requires, None)
 
     def _in_ci(self, entry: Entry) -> Iterator[Invocation]:
@@ -88,20 +102,22 @@ class _Workflows:
         if entry.smoke:
             yield self._invoke(entry, f"{entry.id}-smoke", requires, filters.runs_as_smoke(entry), smoke="1")
         if entry.id in self._on_approval:
-            approved = [
-                each
-                for each in awaited
-                if each.id in self._on_approval and (each.id in entry.needs or not each.when)
-            ]
-            requires = [*requires, *(name for each in approved for name in _names(each, "-approved"))]
+            for each in awaited:
+                runs_with_it = each.id in entry.needs or not each.when
+                if each.id in self._on_approval and runs_with_it:
+                    requires += _names(each, "-approved")
             if entry.when:
-                requires.append(approval := key_of(f"approve-{entry.id}"))
+                approval = key_of(f"approve-{entry.id}")
+                requires.append(approval)
                 yield {approval: {"type": "approval", "filters": filters.on_approval(entry)}}
             yield from self._shards(entry, "-approved", requires, filters.on_approval(entry))
 
     def _awaited(self, entry: Entry) -> list[Entry]:
-        tests = [test for id in entry.needs for test in self._ruleset.tests_of[id] if entry.waits_for_tests]
-        return [*(self._ruleset.by_id[id] for id in entry.needs), *tests]
+        awaited = [self._ruleset.by_id[id] for id in entry.needs]
+        if entry.waits_for_tests:
+            for id in entry.needs:
+                awaited += self._ruleset.tests_of[id]
+        return awaited
 
     def _shards(
         self, entry: Entry, suffix: str, requires: Sequence[str], filters: str | None
@@ -124,12 +140,16 @@ class _Workflows:
             "requires": list(map(key_of, requires)),
             "filters": filters,
         }
-        return {key_of(entry.id): {key: value for key, value in keys.items() if value}}
+        with_values = {key: value for key, value in keys.items() if value}
+        return {key_of(entry.id): with_values}
 
 
 def _check_names(invocations: Sequence[Invocation]) -> None:
     """A user's name can coincide with one that we make for a shard, a smoke run or an approval."""
-    names = Counter(keys.get("name", job) for each in invocations for job, keys in each.items())
+    names: Counter[object] = Counter()
+    for invocation in invocations:
+        for job, keys in invocation.items():
+            names[keys.get("name", job)] += 1
     if shared := [name for name, count in names.items() if count > 1]:
         raise InputError(f"two jobs would be named {shared[0]!r} on CircleCI", hint="Rename one of them.")
 
@@ -144,7 +164,8 @@ def _posix(text: str) -> str:
     """CircleCI's cron has neither steps nor names."""
     cron = parse_cron(text)
     fields = (cron.minutes, cron.hours, cron.days, cron.months, cron.weekdays)
-    return " ".join(
-        "*" if word == "*" else ",".join(map(str, values))
-        for word, values in zip(text.split(), fields, strict=True)
-    )
+    words = []
+    for word, values in zip(text.split(), fields, strict=True):
+        listed = ",".join(map(str, values))
+        words.append("*" if word == "*" else listed)
+    return " ".join(words)

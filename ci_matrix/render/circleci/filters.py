@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 
 from ci_matrix.errors import InputError
 from ci_matrix.model.patterns import as_regex
-from ci_matrix.selection.ruleset import Entry, Ruleset, Triggers
+from ci_matrix.selection.ruleset import Entry, Ruleset
 from ci_matrix.selection.select import labels_that_start
 
-BRANCH, TAG = "pipeline.git.branch", "pipeline.git.tag"
+BRANCH = "pipeline.git.branch"
+TAG = "pipeline.git.tag"
 # CircleCI's evaluator does not promise that an empty text is false.
 _ON_A_BRANCH = f'{BRANCH} != ""'
 _MAX_PATTERN_BYTES = 256
@@ -30,7 +31,9 @@ def key_of(id: str) -> str:
 
 def any_of(terms: Iterable[str]) -> str:
     unique = list(dict.fromkeys(terms))
-    return " or ".join(f"({term})" if " " in term and len(unique) > 1 else term for term in unique)
+    if len(unique) == 1:
+        return unique[0]
+    return " or ".join(f"({term})" if " " in term else term for term in unique)
 
 
 @dataclass
@@ -48,7 +51,8 @@ class _Causes:
 
     def parameters(self) -> list[str]:
         by_label = [f"pipeline.parameters.{parameter_of(label)}" for label in self.labels]
-        return [*by_label, *(f'pipeline.parameters.{SELECT} == "{key_of(id)}"' for id in self.ids)]
+        by_id = [f'pipeline.parameters.{SELECT} == "{key_of(id)}"' for id in self.ids]
+        return [*by_label, *by_id]
 
     def tags(self) -> list[str]:
         """Return the conditions on tags, in as few patterns as the limit on their length allows."""
@@ -83,9 +87,8 @@ class Filters:
         causes = self._causes[entry.id]
         every_branch = {self._pull_request, f'{BRANCH} == "{self._ruleset.default_branch}"'}
         if every_branch <= causes.conditions.keys():
-            return any_of(
-                [_ON_A_BRANCH, *(each for each in causes.conditions if TAG in each), *causes.tags()]
-            )
+            on_tags = [condition for condition in causes.conditions if TAG in condition]
+            return any_of([_ON_A_BRANCH, *on_tags, *causes.tags()])
         by_parameter = f"{_ON_A_BRANCH} and ({any_of(causes.parameters())})"
         return any_of([*causes.conditions, by_parameter, *causes.tags()])
 
@@ -98,7 +101,8 @@ class Filters:
 
     def on_approval(self, entry: Entry) -> str:
         causes = self._causes[entry.id]
-        automatic = [*(each for each in causes.conditions if TAG not in each), *causes.parameters()]
+        automatic = [condition for condition in causes.conditions if TAG not in condition]
+        automatic += causes.parameters()
         return f"{self._pull_request} and not ({any_of(automatic)})"
 
     def runs_on_every_pull_request(self, entry: Entry) -> bool:
@@ -111,16 +115,14 @@ class Filters:
         return f"{self._pull_request} and not ({any_of(in_full)})"
 
     def _own_causes(self, entry: Entry) -> _Causes:
-        when = entry.when or Triggers()
-        conditions = [
-            *[self._pull_request] * when.pull_request,
-            *(term for each in entry.whens for term in _matches(BRANCH, each.branches)),
-            *(
-                f'({term}) and not ({TAG} starts-with "ciflow/")'
-                for each in entry.whens
-                for term in _matches(TAG, each.tags)
-            ),
-        ]
+        conditions = []
+        if entry.when and entry.when.pull_request:
+            conditions.append(self._pull_request)
+        for when in entry.whens:
+            conditions += _matches(BRANCH, when.branches)
+        for when in entry.whens:
+            for term in _matches(TAG, when.tags):
+                conditions.append(f'({term}) and not ({TAG} starts-with "ciflow/")')
         labels = labels_that_start(self._ruleset, entry)
         return _Causes(dict.fromkeys(conditions), dict.fromkeys(labels), {entry.id: None})
 

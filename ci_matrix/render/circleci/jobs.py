@@ -43,17 +43,23 @@ def hosted_counterpart(pipeline: Pipeline, job: ResolvedJob) -> RunnerImage | No
 
 
 def _is_self_hosted(labels: tuple[str, ...]) -> bool:
-    return len(labels) == 1 and labels[0].count("/") == 1 and "${{" not in labels[0]
+    if len(labels) != 1:
+        return False
+    [label] = labels
+    return label.count("/") == 1 and "${{" not in label
 
 
 def executor(pipeline: Pipeline, job: ResolvedJob) -> Keys | None:
     """Choose the executor, or None if CircleCI has no such machine. The job's `circleci` keys come first."""
     if not job.written.circleci.keys().isdisjoint(_EXECUTORS):
         return {}
-    labels, image = job.machine.labels, hosted_counterpart(pipeline, job) or job.machine.image
+    labels = job.machine.labels
+    image = hosted_counterpart(pipeline, job) or job.machine.image
     if chosen := job.written.circleci.get("resource_class"):
-        labels, image = (str(chosen),), pipeline.catalog.image(str(chosen))
-        image = image or (None if _is_self_hosted(labels) else job.machine.image)
+        labels = (str(chosen),)
+        image = pipeline.catalog.image(str(chosen))
+        if not image and not _is_self_hosted(labels):
+            image = job.machine.image
     if image and image.resource_class:
         name = machine_image(pipeline.catalog, replace(job.combination or Combination(), runner=image.label))
         return {"machine": {"image": name}, "resource_class": image.resource_class}
@@ -66,13 +72,15 @@ def job_definition(pipeline: Pipeline, job: ResolvedJob) -> Keys:
     defaults = {"shard": "1", "shards": "1", "smoke": ""}
     parameters = {name: {"type": "string", "default": value} for name, value in defaults.items()}
     shard = {variable: f"<< parameters.{name} >>" for variable, name in _SHARD_PARAMETERS.items()}
-    keys = {
-        **({"parameters": parameters} if has_shards else {}),
-        **(executor(pipeline, job) or {}),
-        **({"shell": "bash.exe"} if job.machine.os == "windows" else {}),
-        "environment": fixed | _as_text(actions.environment_of(job)) | (shard if has_shards else {}),
-        "steps": list(_steps(pipeline, job)),
-    }
+    keys: Keys = {"parameters": parameters} if has_shards else {}
+    keys |= executor(pipeline, job) or {}
+    if job.machine.os == "windows":
+        keys["shell"] = "bash.exe"
+    environment = fixed | _as_text(actions.environment_of(job))
+    if has_shards:
+        environment |= shard
+    keys["environment"] = environment
+    keys["steps"] = list(_steps(pipeline, job))
     extra = {key: value for key, value in job.written.circleci.items() if key != "context"}
     return with_extra_keys(keys, extra, reserved=("steps", "parameters", "parallelism"))
 
@@ -89,14 +97,15 @@ def _steps(pipeline: Pipeline, job: ResolvedJob) -> Iterator[Keys | str]:
             script += " --recursive"
         yield _run(job, script, name="Check out the submodules")
     todo = actions.actions_of(pipeline, job)
-    if actions.SetUpTool() not in todo and any(isinstance(each, actions.SetUpPython) for each in todo):
+    needs_python = any(isinstance(action, actions.SetUpPython) for action in todo)
+    if needs_python and actions.SetUpTool() not in todo:
         todo.insert(len(job.machine.setup), actions.SetUpTool())  # here it is the tool that fetches Python
     for action in todo:
         yield from _steps_for(pipeline, job, action)
     for cache in job.written.caches:
-        yield {
-            "save_cache": {"key": _cache_keys(job, cache)[0], "paths": [_text(path) for path in cache.paths]}
-        }
+        key = _cache_keys(job, cache)[0]
+        paths = [_text(path) for path in cache.paths]
+        yield {"save_cache": {"key": key, "paths": paths}}
     advice = actions.reproduce_script(pipeline, job)
     yield {"run": {"name": "How to reproduce", "command": advice, "when": "on_fail"}}
     yield {"store_artifacts": {"path": _DIAGNOSTICS}}
@@ -124,8 +133,8 @@ def _steps_for(pipeline: Pipeline, job: ResolvedJob, action: actions.Action) -> 
             yield {"store_test_results": {"path": _RESULTS}}
         case commands.Command():
             script = action.script if action.on_host else _inside(job, Step(action.script))
-            script = "".join(_export(name, value) for name, value in action.env.items()) + script
-            yield _run(job, script, name=action.title, when="always" if action.always else None)
+            exports = "".join(_export(name, value) for name, value in action.env.items())
+            yield _run(job, exports + script, name=action.title, when="always" if action.always else None)
         case Step():
             yield _users_step(job, action)
         case _:
@@ -134,11 +143,11 @@ def _steps_for(pipeline: Pipeline, job: ResolvedJob, action: actions.Action) -> 
 
 def _export(name: str, value: str) -> str:
     """A line of shell, since CircleCI expands no variable under `environment`."""
-    pieces = VARIABLE.split(value)
-    # The odd pieces are the names of variables, and the others are text.
-    words = [
-        f'"${piece}"' if index % 2 else shlex.quote(piece) for index, piece in enumerate(pieces) if piece
-    ]
+    words = []
+    for index, piece in enumerate(VARIABLE.split(value)):
+        is_variable = index % 2 == 1
+        if piece:
+            words.append(f'"${piece}"' if is_variable else shlex.quote(piece))
     return f"export {name}={''.join(words)}\n"
 
 
@@ -169,17 +178,19 @@ def _users_step(job: ResolvedJob, step: Step) -> Keys:
 def _run(job: ResolvedJob, script: str, **optional: object) -> Keys:
     # By default CircleCI kills a step that prints nothing for ten minutes, as a long compile may.
     keys = {**optional, "command": script, "no_output_timeout": f"{job.timeout}m"}
-    return {
-        "run": {
-            key: _text(value) if isinstance(value, str) else value for key, value in keys.items() if value
-        }
-    }
+    step = {}
+    for key, value in keys.items():
+        if value:
+            step[key] = _text(value) if isinstance(value, str) else value
+    return {"run": step}
 
 
 def _inside(job: ResolvedJob, step: Step) -> str:
-    interpreter = ["sh", "-ec"] if step.shell == "sh" else ["bash", "-eo", "pipefail", "-c"]
     script = step.run or ""
-    return actions.in_container(shlex.join([*interpreter, script]), step.env) if job.container else script
+    if not job.container:
+        return script
+    interpreter = ["sh", "-ec"] if step.shell == "sh" else ["bash", "-eo", "pipefail", "-c"]
+    return actions.in_container(shlex.join([*interpreter, script]), step.env)
 
 
 def _cache_step(
@@ -198,7 +209,8 @@ def _cache_step(
 
 def _cache_keys(job: ResolvedJob, cache: Cache) -> list[str]:
     prefix = actions.cache_prefix(job, cache, "<< parameters.shard >>")
-    version = "-".join(f'{{{{ checksum "{_text(name)}" }}}}' for name in cache.key_files) or "{{ .Revision }}"
+    checksums = [f'{{{{ checksum "{_text(name)}" }}}}' for name in cache.key_files]
+    version = "-".join(checksums) or "{{ .Revision }}"
     return [prefix + version, prefix]
 
 

@@ -19,12 +19,14 @@ def share_steps(jobs: Mapping[str, Keys], kinds: Mapping[str, str]) -> tuple[Key
     """Gives the commands, and the jobs with a call to one in place of their steps."""
     groups: dict[tuple[str, str], list[str]] = defaultdict(list)
     for key, job in jobs.items():
-        groups[kinds[key], repr(_shape(job["steps"]))].append(key)
+        shape = repr(_shape(job["steps"]))
+        groups[kinds[key], shape].append(key)
 
     commands: Keys = {}
     shortened = dict(jobs)
     for (kind, _), keys in groups.items():
-        if len(keys) == 1 or _OWN_PARAMETER in repr(jobs[keys[0]]["steps"]):
+        first = jobs[keys[0]]
+        if len(keys) == 1 or _OWN_PARAMETER in repr(first["steps"]):
             continue
         name = f"steps-of-{kind}s-{len(commands) + 1}"
         parameters = _Parameters(keys)
@@ -33,7 +35,8 @@ def share_steps(jobs: Mapping[str, Keys], kinds: Mapping[str, str]) -> tuple[Key
         commands[name] = {"parameters": declared, "steps": steps} if declared else {"steps": steps}
         for row, key in enumerate(keys):
             arguments = OneLine({parameter: values[row] for values, parameter in parameters.names.items()})
-            shortened[key] = {**jobs[key], "steps": [{name: arguments} if arguments else name]}
+            call = {name: arguments} if arguments else name
+            shortened[key] = {**jobs[key], "steps": [call]}
     return commands, shortened
 
 
@@ -46,9 +49,11 @@ def _shape(value: object, may_differ: bool = False) -> object:
     if isinstance(value, str) and may_differ:
         pieces = _BETWEEN_WORDS.split(value)
         program = pieces[0] if " " in value else ""
+        words = pieces[::2]
+        separators = pieces[1::2]
         # A word with `<` may be CircleCI's own syntax, or an escape of it, and stays where it is.
-        fixed_words = [word if "<" in word or ">" in word else "" for word in pieces[::2]]
-        return program, pieces[1::2], fixed_words
+        fixed_words = [word if "<" in word or ">" in word else "" for word in words]
+        return program, separators, fixed_words
     return value
 
 
@@ -63,7 +68,10 @@ class _Parameters:
         if all(value == first for value in values):
             return first
         if isinstance(first, Mapping):
-            return {key: self.merge([value[key] for value in values]) for key in first}
+            merged = {}
+            for key in first:
+                merged[key] = self.merge([value[key] for value in values])
+            return merged
         if isinstance(first, list):
             return [self.merge(items) for items in zip(*values, strict=True)]
         return "".join(self._merge_words(values))
@@ -94,6 +102,7 @@ class _Parameters:
                 "matrix",
             ):
                 stem = "value"
-            is_taken = stem in self.names.values()
-            self.names[words] = f"{stem}_{len(self.names) + 1}" if is_taken else stem
+            if stem in self.names.values():
+                stem += f"_{len(self.names) + 1}"
+            self.names[words] = stem
         return self.names[words]

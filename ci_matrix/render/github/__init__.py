@@ -60,7 +60,8 @@ class _Renderer:
         self._control_labels = tuple(project.control_runner) or (str(hosted),)
         control = ("linux", pipeline.catalog.image(self._control_labels[0]))
         pins = Pins(project)
-        runners = [control, *((job.machine.os, job.machine.image) for job in pipeline.jobs)]
+        runners = [control]
+        runners += [(job.machine.os, job.machine.image) for job in pipeline.jobs]
         self._set_up = SetUpAction(pipeline, pins, runners)
         self._jobs = GitHubJobs(pipeline, pins, self._set_up)
         self._templates = Templates(
@@ -82,7 +83,8 @@ class _Renderer:
         self._has_opt_in = bool(self._layout.members["opt-in"]) or has_own_frame or self._keeps_old_ids
 
     def files(self) -> dict[str, str]:
-        project, templates = self._pipeline.project, self._templates
+        project = self._pipeline.project
+        templates = self._templates
         use_matrices = project.grouped is not False and not self._keeps_old_ids
         files = self._workflow("default", use_matrices)
         if self._has_opt_in:
@@ -156,10 +158,9 @@ class _Renderer:
         return self._templates.part("github/job.yml.j2", **names)
 
     def _custom_labels(self) -> list[str]:
-        labels = {
-            *self._control_labels,
-            *(label for job in self._pipeline.jobs for label in job.machine.labels),
-        }
+        labels = set(self._control_labels)
+        for job in self._pipeline.jobs:
+            labels.update(job.machine.labels)
         images = {label: self._pipeline.catalog.image(label) for label in labels if "${{" not in label}
         return sorted(label for label, image in images.items() if not (image and image.hosted))
 

@@ -62,7 +62,10 @@ class Grouper:
         tests = [self._after_its_build(member) for member in members if member.job.kind == "test"]
         self._gather(tests, alone, lambda test: self._group_of[test.needs[0]].id)
 
-        in_order = {self._group_of[job.id].id: self._group_of[job.id] for job in self._jobs}
+        in_order = {}
+        for job in self._jobs:
+            group = self._group_of[job.id]
+            in_order[group.id] = group
         past_optional_tests = self._past_optional_tests()
         return [self._with_needs(group, past_optional_tests) for group in in_order.values()]
 
@@ -113,7 +116,8 @@ class Grouper:
         marked = [
             replace(each, steps=each.steps + self._github.proof_of_success(each.job)) for each in members
         ]
-        group = Group(id, tuple(member.job for member in members), *as_matrix(id, marked))
+        jobs = tuple(member.job for member in members)
+        group = Group(id, jobs, *as_matrix(id, marked))
         step_ids = Counter(step["id"] for step in group.steps if "id" in step)
         has_repeated_id = any(count > 1 for count in step_ids.values())
         kinds: dict[str, list[Member]] = {}
@@ -147,7 +151,8 @@ class Grouper:
     def _awaited_tests(self, job: ResolvedJob) -> list[ResolvedJob]:
         if not job.waits_for_tests:
             return []
-        return [test for id in job.needs for test in self._pipeline.tests_of[id] if test.id in self._present]
+        tests = [test for id in job.needs for test in self._pipeline.tests_of[id]]
+        return [test for test in tests if test.id in self._present]
 
     def _past_optional_tests(self) -> set[str]:
         """GitHub skips a job when anything upstream was skipped, unless its `if` names a status."""
@@ -157,10 +162,14 @@ class Grouper:
                 found.add(job.id)
         return found
 
+    def _group_ids(self, job_ids: Sequence[str]) -> list[str]:
+        ids = [self._group_of[id].id for id in job_ids]
+        return list(dict.fromkeys(ids))
+
     def _with_needs(self, group: Group, past_optional_tests: set[str]) -> Group:
         job = group.jobs[0]
-        needed = list(dict.fromkeys(self._group_of[id].id for id in job.needs))
-        tests = list(dict.fromkeys(self._group_of[test.id].id for test in self._awaited_tests(job)))
+        needed = self._group_ids(job.needs)
+        tests = self._group_ids([test.id for test in self._awaited_tests(job)])
         conditions = []
         if job.kind == "test" and self._group_of[job.needs[0]].is_matrix:
             # One failed build must not stop the tests of the others. Its own find no artifact, and fail.
@@ -171,7 +180,8 @@ class Grouper:
             no_bad_test = [f"!contains(needs.*.result, '{result}')" for result in ("failure", "cancelled")]
             conditions = [*succeeded, "!cancelled()", *no_bad_test]
         # The selection is read last: after a failed select job it is no JSON.
-        conditions.append(f"{choice_in(group.id)}.jobs[0]" if group.is_matrix else is_listed("jobs", job))
+        is_selected = f"{choice_in(group.id)}.jobs[0]" if group.is_matrix else is_listed("jobs", job)
+        conditions.append(is_selected)
         condition = " && ".join(conditions)
         if len(condition) > MAX_SCRIPT:
             message = f"it needs {len(job.needs)} entries, too many for GitHub's limit on a condition"
@@ -186,7 +196,8 @@ def _by_system(members: list[Member]) -> list[list[Member]]:
     for member in members:
         systems.setdefault(member.job.machine.os, []).append(member)
     # The step that sets a row's own variables is written for one system.
-    have_same_variables = all(member.variables.keys() == members[0].variables.keys() for member in members)
+    first_names = members[0].variables.keys()
+    have_same_variables = all(member.variables.keys() == first_names for member in members)
     if have_same_variables and min(map(len, systems.values())) > _RUN_AT_ONCE:
         return [members]
     return list(systems.values())

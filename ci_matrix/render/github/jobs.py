@@ -69,7 +69,8 @@ class GitHubJobs:
             todo = [action for action in todo if action != download]
             todo.insert(len(job.machine.setup), download)
         steps = [self._pins.checkout(self._pipeline.project.checkout)]
-        steps += [step for action in todo for step in self._steps(job, action)]
+        for action in todo:
+            steps += self._steps(job, action)
         reproduce = actions.reproduce_script(self._pipeline, job)
         steps.append({"name": "How to reproduce", "if": "failure()", "run": reproduce})
         if any(isinstance(action, commands.VerifyToolkit) for action in todo):
@@ -97,7 +98,8 @@ class GitHubJobs:
                 yield self._pins.step("Set up Python", "actions/setup-python", {"python-version": version})
             case actions.Download(ids):
                 several = {"pattern": f"{{{','.join(ids)}}}", "merge-multiple": True}
-                inputs: Keys = {**(several if len(ids) > 1 else {"name": ids[0]}), "path": _ARTIFACTS}
+                wanted = several if len(ids) > 1 else {"name": ids[0]}
+                inputs: Keys = {**wanted, "path": _ARTIFACTS}
                 title = DOWNLOAD_STEP if job.kind == "test" else "Download the artifacts"
                 yield self._pins.step(title, "actions/download-artifact", inputs)
             case actions.Upload(id):
@@ -126,7 +128,8 @@ class GitHubJobs:
 
     def _cache(self, job: ResolvedJob, cache: Cache) -> Keys:
         prefix = actions.cache_prefix(job, cache, "${{ matrix.shard }}")
-        files = ", ".join("'{}'".format(pattern.replace("'", "''")) for pattern in cache.key_files)
+        quoted = ["'{}'".format(pattern.replace("'", "''")) for pattern in cache.key_files]
+        files = ", ".join(quoted)
         version = f"hashFiles({files})" if files else "github.sha"
         inputs = {
             "path": "\n".join(cache.paths),
@@ -159,7 +162,8 @@ class GitHubJobs:
         inputs = OneLine(key="${{ steps._toolkit.outputs.key }}", path="${{ steps._toolkit.outputs.paths }}")
         shared = {"with": inputs, "continue-on-error": True}
         key = commands.PrintToolkitCacheKey(install.toolkit)
-        restore, save = self._cache_action("actions/cache/restore"), self._cache_action("actions/cache/save")
+        restore = self._cache_action("actions/cache/restore")
+        save = self._cache_action("actions/cache/save")
         yield {"name": key.title, "id": "_toolkit", "run": key.script}
         yield {"name": "Restore CUDA", "if": wanted, "id": "_toolkit_cache", "uses": restore, **shared}
         yield {"name": install.title, "id": "_toolkit_install", "run": install.script}
@@ -167,9 +171,10 @@ class GitHubJobs:
 
     def _cache_action(self, name: str) -> Commented:
         pin = self._pins.pinned(name)
-        uses, version = (pin.value, f"{pin.comment} # ") if isinstance(pin, Commented) else (pin, "")
         waiver = "zizmor: ignore[cache-poisoning] tags and releases skip this step"
-        return Commented(uses, version + waiver)
+        if isinstance(pin, Commented):
+            return Commented(pin.value, f"{pin.comment} # {waiver}")
+        return Commented(pin, waiver)
 
     def _users_step(self, job: ResolvedJob, step: Step) -> Keys:
         if step.run and len(step.run) > MAX_SCRIPT:
@@ -226,15 +231,20 @@ def is_listed(output: str, job: ResolvedJob) -> str:
 
 def _shards(job: ResolvedJob) -> tuple[int, ...] | str:
     every = tuple(range(1, job.shards + 1))
-    return (
-        f"${{{{ fromJSON({is_listed('smoke', job)} && '[1]' || '{list(every)}') }}}}" if job.smoke else every
-    )
+    if not job.smoke:
+        return every
+    is_smoke = is_listed("smoke", job)
+    return f"${{{{ fromJSON({is_smoke} && '[1]' || '{list(every)}') }}}}"
 
 
 def _shard_variables(job: ResolvedJob) -> dict[str, str]:
     """The workflow's own env holds the values for a job that is not sharded."""
-    variables = {"CI_MATRIX_SMOKE": f"${{{{ {is_listed('smoke', job)} && '1' || '' }}}}"} if job.smoke else {}
+    variables = {}
+    count = str(job.shards)
+    if job.smoke:
+        is_smoke = is_listed("smoke", job)
+        variables["CI_MATRIX_SMOKE"] = f"${{{{ {is_smoke} && '1' || '' }}}}"
+        count = f"${{{{ {is_smoke} && 1 || {job.shards} }}}}"
     if job.shards > 1:
-        count = f"${{{{ {is_listed('smoke', job)} && 1 || {job.shards} }}}}" if job.smoke else str(job.shards)
         variables |= {"CI_MATRIX_SHARD": "${{ matrix.shard }}", "CI_MATRIX_SHARDS": count}
     return variables

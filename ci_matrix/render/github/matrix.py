@@ -41,20 +41,22 @@ class Member:
     def _users_expressions(self) -> list[str]:
         steps = [step for step in self.steps if isinstance(step, UsersStep)]
         written = [steps, self.variables, self.keys["runs-on"], self.job.written.github]
-        return [*_expressions_in(written), *(str(step["if"]) for step in steps if "if" in step)]
+        conditions = [str(step["if"]) for step in steps if "if" in step]
+        return [*_expressions_in(written), *conditions]
 
 
 def shape_of(member: Member) -> Hashable:
     """The same for jobs that can share a matrix. Our own steps may differ, as a row can skip them."""
     job = member.job
-    fixed_keys = {
-        key: value
-        for key, value in member.keys.items()
-        if key not in ("name", "strategy", "env") and (key not in _PER_ROW_IN_JOB or "${{" in str(value))
-    }
-    fixed_variables = sorted(
-        (name, _outline(value)) for name, value in member.variables.items() if not _can_export(name, value)
-    )
+    fixed_keys = {}
+    for key, value in member.keys.items():
+        may_differ = key in _PER_ROW_IN_JOB and "${{" not in str(value)
+        if key not in ("name", "strategy", "env") and not may_differ:
+            fixed_keys[key] = value
+    fixed_variables = []
+    for name, text in sorted(member.variables.items()):
+        if not _can_export(name, text):
+            fixed_variables.append((name, _outline(text)))
     users_steps = [_step_shape(step) for step in member.steps if isinstance(step, UsersStep)]
     shards = job.shards if job.shards > _FEW_SHARDS or member.reads("matrix") else None
     return repr((job.kind, bool(job.container), shards, fixed_keys, fixed_variables, users_steps))
@@ -120,10 +122,10 @@ def _variables(rows: Rows, members: Sequence[Member]) -> tuple[dict[str, object]
         if all(name in variables for variables in each):
             values = {row: variables[name] for row, variables in enumerate(each)}
             common[name] = rows.shared(values, name.removeprefix("CI_MATRIX_"))
-    assignments = {
-        row: "\n".join(f"{name}={value}" for name, value in variables.items() if name not in common)
-        for row, variables in enumerate(each)
-    }
+    assignments = {}
+    for row, variables in enumerate(each):
+        lines = [f"{name}={value}" for name, value in variables.items() if name not in common]
+        assignments[row] = "\n".join(lines)
     if not any(assignments.values()):
         return common, []
     column = rows.column(assignments, "env")
@@ -150,7 +152,9 @@ def _steps(rows: Rows, members: Sequence[Member]) -> list[Keys]:
             first = next(iter(versions.values()))
             condition = rows.condition(versions, _label(first), str(step))
             if own := step.get("if"):
-                condition = f"({own}) && {condition}" if "||" in own else f"{own} && {condition}"
+                if "||" in own:
+                    own = f"({own})"
+                condition = f"{own} && {condition}"
             other_keys = {key: value for key, value in step.items() if key != "if"}
             steps[index] = {"name": step["name"], "if": condition, **other_keys}
     return steps
@@ -184,7 +188,8 @@ def _shared_step(rows: Rows, versions: Mapping[int, Keys]) -> Keys:
         if key in _PER_ROW_IN_STEP:
             shared[key] = rows.shared(values, _label(first))
         elif key in _TABLES_IN_STEP and isinstance(value, dict):
-            shared[key] = type(value)({name: _shared_item(rows, values, name, first) for name in value})
+            items = {name: _shared_item(rows, values, name, first) for name in value}
+            shared[key] = type(value)(items)
     return shared
 
 

@@ -16,7 +16,9 @@ def split(groups: Sequence[Group], texts: Mapping[str, str]) -> list[dict[str, s
     if sum(sizes.values()) <= ROOM_FOR_JOBS:
         return [dict(texts)]
     privileged = {id for id, text in texts.items() if "secrets" in text or "permissions:" in text}
-    needs = {group.id: [id for id in group.keys["needs"] if id != "select"] for group in groups}
+    needs = {}
+    for group in groups:
+        needs[group.id] = [id for id in group.keys["needs"] if id != "select"]
     parts: list[dict[str, str]] = [{}]
     used = 0
     privileged_first = sorted(linked_by_needs(needs), key=privileged.isdisjoint)

@@ -13,7 +13,8 @@ from ci_matrix.render.yaml_text import Commented, OneLine
 class Pins:
     def __init__(self, project: Project) -> None:
         shipped = json.loads(Path(__file__).with_name("actions.json").read_bytes())
-        self._pins: dict[str, str] = shipped | {name.lower(): pin for name, pin in project.actions.items()}
+        own = {name.lower(): pin for name, pin in project.actions.items()}
+        self._pins: dict[str, str] = shipped | own
 
     def pinned(self, action: str) -> str | Commented:
         if action.startswith(("./", "docker://")):

@@ -71,7 +71,8 @@ class Rows:
         return shared
 
     def _lines(self, texts: Texts, name: str) -> str:
-        lines = _side_by_side({row: text.split("\n") for row, text in texts.items()}) or [texts]
+        lines_by_row = {row: text.split("\n") for row, text in texts.items()}
+        lines = _side_by_side(lines_by_row) or [texts]
         return "\n".join(self._line(line, name) for line in lines)
 
     def _line(self, texts: Texts, name: str) -> str:
@@ -91,7 +92,8 @@ class Rows:
         if known := self._known(texts):
             return embedded(known)
 
-        words = _side_by_side({row: re.split(r"(\s+)", text) for row, text in texts.items()})
+        words_by_row = {row: re.split(r"(\s+)", text) for row, text in texts.items()}
+        words = _side_by_side(words_by_row)
         if words and len(words) > 1:
             shared = ""
             for word in words:
@@ -113,7 +115,8 @@ class Rows:
         """Express texts such as `ID.tar` through a column that the rows already have."""
         for column_name, column in list(self._columns.items()):
             values = {row: column.get(row) for row in texts}
-            if _are_equal(values) or not all(value and isinstance(value, str) for value in values.values()):
+            are_all_text = all(value and isinstance(value, str) for value in values.values())
+            if _are_equal(values) or not are_all_text:
                 continue
             parts = {row: text.partition(str(values[row])) for row, text in texts.items()}
             if not all(_is_whole_word(*part) for part in parts.values()):
@@ -140,7 +143,10 @@ def _side_by_side(pieces: Mapping[int, list[str]]) -> list[Texts] | None:
     counts = set(map(len, pieces.values()))
     if len(counts) > 1:
         return None
-    return [{row: pieces[row][index] for row in pieces} for index in range(counts.pop())]
+    positions: list[Texts] = []
+    for index in range(counts.pop()):
+        positions.append({row: pieces[row][index] for row in pieces})
+    return positions
 
 
 def _without_common_ends(texts: Texts) -> tuple[str, Texts, str]:
@@ -149,8 +155,11 @@ def _without_common_ends(texts: Texts) -> tuple[str, Texts, str]:
     rests = [each[len(start) :] for each in tokens]
     backwards = [rest[::-1] for rest in rests]
     end = _common_start(backwards)[::-1]
-    middles = ["".join(rest[: len(rest) - len(end)]) for rest in rests]
-    return "".join(start), dict(zip(texts, middles, strict=True)), "".join(end)
+    middles = {}
+    for row, rest in zip(texts, rests, strict=True):
+        length = len(rest) - len(end)
+        middles[row] = "".join(rest[:length])
+    return "".join(start), middles, "".join(end)
 
 
 def _common_start(tokens: list[list[str]]) -> list[str]:
@@ -159,7 +168,8 @@ def _common_start(tokens: list[list[str]]) -> list[str]:
 
 
 def _is_whole_word(before: str, found: str, after: str) -> bool:
-    return bool(found) and not before[-1:].isalnum() and not after[:1].isalnum()
+    is_inside_a_word = before[-1:].isalnum() or after[:1].isalnum()
+    return bool(found) and not is_inside_a_word
 
 
 def _option_at_end(text: str) -> str | None:

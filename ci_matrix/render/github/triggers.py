@@ -14,8 +14,12 @@ def triggers_of(jobs: Sequence[ResolvedJob]) -> dict[str, Any]:
     """Wide enough for every job. The select job applies the exclusions, which cannot be merged."""
 
     def union(field: str) -> tuple[str, ...]:
-        patterns = (pattern for job in jobs if job.when for pattern in getattr(job.when, field))
-        return tuple(dict.fromkeys(pattern for pattern in patterns if not pattern.startswith("!")))
+        patterns = []
+        for job in jobs:
+            if job.when:
+                patterns += getattr(job.when, field)
+        including = [pattern for pattern in patterns if not pattern.startswith("!")]
+        return tuple(dict.fromkeys(including))
 
     push = {}
     if branches := union("branches"):
