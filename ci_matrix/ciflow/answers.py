@@ -37,7 +37,8 @@ class Executor:
             labels = self.situation.labels
             return f"Labels: {code_list(labels)}." if labels else "No ciflow label is set."
         self._check_right_to(command)
-        answer = self._approve(command.sha or "") if command.verb == "approve" else self._relabel(command)
+        is_approval = command.verb == "approve"
+        answer = self._approve(command.sha or "") if is_approval else self._relabel(command)
         self.may_start_jobs = True
         self.wants_status = True
         return answer
@@ -105,7 +106,11 @@ class Executor:
         if command.verb == "rerun":
             workflows = [self._workflow_of(label) for label in command.labels]
             self.to_rerun.update(workflows or WORKFLOWS)
-        return " ".join(f"{words} {code_list(labels)}." for words, labels in answer.items() if labels)
+        sentences = []
+        for words, labels in answer.items():
+            if labels:
+                sentences.append(f"{words} {code_list(labels)}.")
+        return " ".join(sentences)
 
     def _workflow_of(self, label: str) -> Workflow:
         """A label that adds nothing describes jobs that every pull request runs."""

@@ -43,7 +43,8 @@ def _gpu_jobs_and_dependants(ruleset: Ruleset, selected: tuple[str, ...]) -> set
         awaited = list(entry.needs)
         if entry.kind != "test":
             # To need a build is also to wait for its tests, and a held one would look like one not selected.
-            awaited += [test.id for need in entry.needs for test in ruleset.tests_of[need]]
+            for need in entry.needs:
+                awaited += [test.id for test in ruleset.tests_of[need]]
         for need in awaited:
             dependants.setdefault(need, []).append(id)
     gpu_jobs = [id for id in selected if ruleset.by_id[id].gpu]

@@ -28,7 +28,8 @@ def lacked_its_build(job: RunJob, peers: Iterable[RunJob]) -> bool:
 
     After a matrix of builds every test starts, and that of a failed build fails to download it.
     """
-    if not any(step.name == DOWNLOAD_STEP and step.conclusion == "failure" for step in job.steps):
+    failed_steps = [step.name for step in job.steps if step.conclusion == "failure"]
+    if DOWNLOAD_STEP not in failed_steps:
         return False
     failed = (peer for peer in peers if peer.conclusion not in ("success", "skipped", None))
     return any(job.name.startswith(f"{peer.name} / ") for peer in failed)
@@ -36,7 +37,10 @@ def lacked_its_build(job: RunJob, peers: Iterable[RunJob]) -> bool:
 
 def results_of_entries(ruleset: Ruleset, jobs: Iterable[RunJob]) -> dict[str, str]:
     """Map each entry among the finished jobs to "success", or to the conclusion of a shard that failed."""
-    ids = {name: entry.id for entry in ruleset.entries for name in check_names(entry)}
+    ids = {}
+    for entry in ruleset.entries:
+        for name in check_names(entry):
+            ids[name] = entry.id
     results: dict[str, str] = {}
     for job in jobs:
         id = ids.get(job.name) or ids.get(without_prefix(job.name))

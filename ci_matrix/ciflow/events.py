@@ -44,7 +44,8 @@ def event_for(ruleset: Ruleset, workflow: Workflow, name: str, payload: Any, con
 
 
 def filters_pull_requests(ruleset: Ruleset) -> bool:
-    return any(when.pull_request and when.paths for entry in ruleset.entries for when in entry.whens)
+    whens = (when for entry in ruleset.entries for when in entry.whens)
+    return any(when.pull_request and when.paths for when in whens)
 
 
 def known_labels(ruleset: Ruleset, labels: Iterable[str]) -> tuple[str, ...]:
@@ -77,7 +78,8 @@ def _push(ruleset: Ruleset, payload: Any, connect: Connect) -> Event:
         if label := label_of_tag(tag):
             _require_known(ruleset, label)
         return Event("push", tag=tag)
-    is_filtered = any(when.branches and when.paths for entry in ruleset.entries for when in entry.whens)
+    whens = (when for entry in ruleset.entries for when in entry.whens)
+    is_filtered = any(when.branches and when.paths for when in whens)
     event = Event("push", branch=ref.removeprefix("refs/heads/"))
     before = payload.get("before", "")
     if not is_filtered or not before.strip("0"):  # A new branch has only zeros there.
@@ -136,4 +138,9 @@ def changed_between(repository: "Repository", before: str, after: str) -> tuple[
 
 def _paths(files: Iterable[Any]) -> tuple[str, ...]:
     """A rename changes both places."""
-    return tuple(file[key] for file in files for key in ("filename", "previous_filename") if file.get(key))
+    paths = []
+    for file in files:
+        for key in ("filename", "previous_filename"):
+            if file.get(key):
+                paths.append(file[key])
+    return tuple(paths)

@@ -68,7 +68,11 @@ def with_results_of_rows(verdict: Verdict, results: Mapping[str, str]) -> Verdic
 def _matrix_of_each_row(outputs: Any) -> dict[str, str]:
     try:
         groups = json.loads(outputs.get("groups") or "{}")
-        return {id: matrix for matrix, chosen in groups.items() for id in chosen["jobs"]}
+        matrix_of = {}
+        for matrix, chosen in groups.items():
+            for id in chosen["jobs"]:
+                matrix_of[id] = matrix
+        return matrix_of
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         message = "the select job's output 'groups' is damaged"
         raise InputError(message, place="NEEDS", hint="Run `ci-matrix generate`.") from error

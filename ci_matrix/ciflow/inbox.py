@@ -55,8 +55,10 @@ def unanswered(
     answered = _answered([Comment.from_json(data) for data in comments], repository.login)
     found = [_request("comment", data, handle) for data in comments]
     if is_pull:
-        found += [_request("review", data, handle) for data in repository.pages(f"/pulls/{number}/reviews")]
-        found += [_request("inline", data, handle) for data in repository.pages(f"/pulls/{number}/comments")]
+        for data in repository.pages(f"/pulls/{number}/reviews"):
+            found.append(_request("review", data, handle))
+        for data in repository.pages(f"/pulls/{number}/comments"):
+            found.append(_request("inline", data, handle))
 
     oldest = (datetime.now(timezone.utc) - MAX_AGE).strftime("%Y-%m-%dT%H:%M:%SZ")
     requests = [request for request in found if request.time >= oldest]
@@ -91,4 +93,5 @@ def _answered(comments: list[Comment], login: str) -> set[tuple[str, str]]:
 
 
 def _digest(line: Line) -> str:
-    return hashlib.sha256(ascii((line.text, line.starts_line)).encode()).hexdigest()[:8]
+    spelling = ascii((line.text, line.starts_line))
+    return hashlib.sha256(spelling.encode()).hexdigest()[:8]

@@ -34,7 +34,11 @@ def _describe(ruleset: Ruleset, label: str) -> str:
     named = f"starts {', '.join(entry.name for entry in added)}"
     if len(_PREFIX + named) <= MAX_DESCRIPTION:
         return named
-    kinds = Counter("GPU test" if entry.gpu and entry.kind == "test" else entry.kind for entry in added)
+    kinds: Counter[str] = Counter()
+    for entry in added:
+        is_gpu_test = entry.gpu and entry.kind == "test"
+        kind = "GPU test" if is_gpu_test else entry.kind
+        kinds[kind] += 1
     counts = [count(number, kind) for kind, number in kinds.items()]
     return f"starts {', '.join(counts)}"
 
@@ -43,7 +47,9 @@ def create_labels(repository: "Repository", wanted: Mapping[str, str]) -> Iterat
     """Deletes nothing, and keeps colours and descriptions that people chose."""
     from ci_matrix.github.repository import segment
 
-    present = {label["name"].lower(): label.get("description") or "" for label in repository.pages("/labels")}
+    present = {}
+    for label in repository.pages("/labels"):
+        present[label["name"].lower()] = label.get("description") or ""
     for name, description in wanted.items():
         if name not in present:
             _create(repository, name, description)

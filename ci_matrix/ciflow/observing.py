@@ -47,11 +47,11 @@ def lacks_a_job(repository: "Repository", run: Run, ruleset: Ruleset, wanted: Ch
     GitHub lists a job once all that it needs has finished.
     """
     jobs = repository.jobs_of_all_attempts(run.id)
-    started = {
-        without_prefix(job.name)
-        for job in jobs
-        if job.conclusion == "success" or (job.attempt == run.attempt and job.conclusion != "skipped")
-    }
+    started = set()
+    for job in jobs:
+        runs_in_this_attempt = job.attempt == run.attempt and job.conclusion != "skipped"
+        if job.conclusion == "success" or runs_in_this_attempt:
+            started.add(without_prefix(job.name))
     missing = []
     for id in wanted.jobs:
         entry = ruleset.by_id[id]

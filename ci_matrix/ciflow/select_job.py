@@ -107,9 +107,10 @@ def _notes(
     if tested and choice.held:
         return [how_to_approve(ruleset, tested.head_sha)]
     [other] = set(WORKFLOWS) - {workflow}
-    elsewhere = [code(ruleset.by_id[id].name) for id in selection.runs[other] if id not in choice.jobs]
+    elsewhere = [id for id in selection.runs[other] if id not in choice.jobs]
     if event.kind == "manual" and elsewhere:
-        return [f"Start {code(workflow_file(other))} by hand to run {first_few(elsewhere, 20)}."]
+        names = [code(ruleset.by_id[id].name) for id in elsewhere]
+        return [f"Start {code(workflow_file(other))} by hand to run {first_few(names, 20)}."]
     return []
 
 
@@ -134,8 +135,10 @@ def _report(
     for note in notes:
         print(service.inert(note))
         service.annotate("warning", note)
-    rows = [
-        [code(entry.name), states.get(entry.id, "does not run"), escape(selection.reasons[entry.id])]
-        for entry in entries[:MAX_SUMMARY_ROWS]
-    ]
-    service.append_summary("\n\n".join([headline, *notes, table(["Job", "State", "Why"], rows)]))
+    rows = []
+    for entry in entries[:MAX_SUMMARY_ROWS]:
+        state = states.get(entry.id, "does not run")
+        reason = selection.reasons[entry.id]
+        rows.append([code(entry.name), state, escape(reason)])
+    paragraphs = [headline, *notes, table(["Job", "State", "Why"], rows)]
+    service.append_summary("\n\n".join(paragraphs))

@@ -85,6 +85,7 @@ def _checked(ruleset: Ruleset) -> Ruleset:
     for label in ruleset.labels:
         if not _LABEL.fullmatch(label):
             raise InputError(f"{label!r} is not a ciflow label")
-    for when in {when for entry in ruleset.entries for when in entry.whens}:
+    whens = {when for entry in ruleset.entries for when in entry.whens}
+    for when in whens:
         check_patterns(when.paths)
     return ruleset

@@ -56,10 +56,12 @@ def error_for(what: str, response: "requests.Response", token: str) -> GitHubErr
 def _explanation(response: "requests.Response") -> str:
     try:
         body = response.json()
-        details = [
-            item if isinstance(item, str) else item.get("message") or f"{item['field']} {item['code']}"
-            for item in body.get("errors", [])
-        ]
+        details = []
+        for item in body.get("errors", []):
+            if isinstance(item, str):
+                details.append(item)
+            else:
+                details.append(item.get("message") or f"{item['field']} {item['code']}")
         return "; ".join([body["message"], *details])
     except (ValueError, LookupError, AttributeError, TypeError):
         return response.reason or "no reason given"

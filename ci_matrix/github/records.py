@@ -32,7 +32,8 @@ class Pull:
 
     @classmethod
     def from_json(cls, data: Any) -> "Pull":
-        head, base = data["head"], data["base"]
+        head = data["head"]
+        base = data["base"]
         return cls(
             number=data["number"],
             author=_login(data["user"]),
@@ -110,9 +111,9 @@ class RunJob:
 
     @classmethod
     def from_json(cls, data: Any) -> "RunJob":
-        steps = [
-            JobStep(step["number"], step["name"], step["conclusion"]) for step in data.get("steps") or ()
-        ]
+        steps = []
+        for step in data.get("steps") or ():
+            steps.append(JobStep(step["number"], step["name"], step["conclusion"]))
         return cls(
             id=data["id"],
             run_id=data["run_id"],
@@ -135,7 +136,12 @@ class Comment:
 
     @classmethod
     def from_json(cls, data: Any) -> "Comment":
-        return cls(data["id"], _login(data["user"]), data.get("body") or "", data["html_url"])
+        return cls(
+            id=data["id"],
+            author=_login(data["user"]),
+            body=data.get("body") or "",
+            url=data["html_url"],
+        )
 
 
 @dataclass(frozen=True)
