@@ -27,20 +27,21 @@ _SYSTEMS = {"linux": "Linux", "windows": "Windows", "macos": "macOS"}
 class JobRunner:
     def __init__(self, workspace: Path, temp: Path, machine: Machine, variables: Mapping[str, str]) -> None:
         self.failed = False
-        self._workspace, self._temp = workspace, temp
+        self._workspace = workspace
+        self._temp = temp
         self._steps: dict[str, Any] = {}
         self._runner = {"os": _SYSTEMS[machine.os], "arch": machine.cpu.upper(), "temp": str(temp)}
         commit = try_git(workspace, "rev-parse", "HEAD") or ""
         # A local run is a pull request, so that no step takes it for a release.
         self._github = {"event_name": "pull_request", "sha": commit, "workspace": str(workspace)}
         shells.write_launcher(temp / "bin")
-        ours = {
-            **{name: str(temp / name.lower()) for name in _FILES},
-            **{f"RUNNER_{name.upper()}": value for name, value in self._runner.items()},
-            "CI_MATRIX_DIAGNOSTICS_DIR": str(diagnostics_dir()),
-            **{f"GITHUB_{name.upper()}": value for name, value in self._github.items()},
-            "PATH": os.pathsep.join([str(temp / "bin"), os.environ.get("PATH", "")]),
-        }
+        ours = {name: str(temp / name.lower()) for name in _FILES}
+        for name, text in self._runner.items():
+            ours[f"RUNNER_{name.upper()}"] = text
+        ours["CI_MATRIX_DIAGNOSTICS_DIR"] = str(diagnostics_dir())
+        for name, text in self._github.items():
+            ours[f"GITHUB_{name.upper()}"] = text
+        ours["PATH"] = os.pathsep.join([str(temp / "bin"), os.environ.get("PATH", "")])
         self._environment = with_variables(environment_as_spelt(), ours)
         for name in _FILES:
             Path(self._environment[name]).touch()  # a step may fail before it has started
@@ -95,7 +96,10 @@ class JobRunner:
         return {variable: lines or line for variable, _, lines, line in matches}
 
     def _expand(self, variables: Mapping[str, object]) -> dict[str, str]:
-        return {name: interpolate(str(value), self._contexts({})) for name, value in variables.items()}
+        expanded = {}
+        for name, value in variables.items():
+            expanded[name] = interpolate(str(value), self._contexts({}))
+        return expanded
 
     def _contexts(self, step_variables: Mapping[str, str]) -> dict[str, Any]:
         return {

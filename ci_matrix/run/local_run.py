@@ -49,7 +49,8 @@ class LocalRun:
         self._publish = publish
         found = require_gpu() if needs_gpu else find_gpu()
         self._gpu = Gpu(found.name, found.sm) if found else None
-        self._pipeline, self._clean = pipeline, clean
+        self._pipeline = pipeline
+        self._clean = clean
         self._yes = yes
         self._still_missing: dict[InstallPackages, list[str]] = {}
         self._cpu_suite_passed_in: dict[tuple[str, ...], str] = {}
@@ -95,7 +96,9 @@ class LocalRun:
 
     def _objection_to_job(self, job: ResolvedJob) -> str | None:
         reason = why_job_publishes(job)
-        return reason if reason and not self._may_publish(f"the job {job.name}", reason) else None
+        if not reason or self._may_publish(f"the job {job.name}", reason):
+            return None
+        return reason
 
     def _run_job(self, local: LocalJob, outcome: Outcome) -> None:
         job = local.job
@@ -222,7 +225,8 @@ class LocalRun:
             outcome.notes.append(f"system packages are missing (--yes installs them): {', '.join(missing)}")
 
     def _run_step(self, runner: JobRunner, local: LocalJob, each: LocalStep, outcome: Outcome) -> None:
-        step, job = each.step, local.job
+        step = each.step
+        job = local.job
         print(describe(step))
         status = runner.run(step, in_container=bool(job.container) and not each.on_host)
         if step in job.written.steps or isinstance(each.action, BuildWheel):
@@ -243,7 +247,9 @@ class LocalRun:
         """The next shard would replace them."""
         work = work_dir(self._pipeline.root)
         gathered = kept_folder(local.job.id, work / "run")
-        name = f"{local.job.id}-{local.shard}" if local.shards > 1 else local.job.id
+        name = local.job.id
+        if local.shards > 1:
+            name += f"-{local.shard}"
         target = work / "kept" / name
         shutil.rmtree(target, ignore_errors=True)
         if gathered.exists():

@@ -31,7 +31,8 @@ def print_dry_run(pipeline: Pipeline, jobs: Sequence[LocalJob]) -> None:
         for name, value in local.variables.items():
             print(f"   {name}={value}")
         for each in steps_as_in_ci(pipeline, job):
-            print(describe(each.step) + (f"  (will not run: {each.obstacle})" if each.obstacle else ""))
+            remark = f"  (will not run: {each.obstacle})" if each.obstacle else ""
+            print(describe(each.step) + remark)
         print()
 
 
@@ -44,12 +45,16 @@ def print_summary(outcomes: Sequence[Outcome]) -> None:
 
 
 def title_of(step: Step) -> str:
-    return step.name or step.uses or (step.run or "").strip().splitlines()[0]
+    if title := step.name or step.uses:
+        return title
+    script = step.run or ""
+    return script.strip().splitlines()[0]
 
 
 def describe(step: Step) -> str:
     details = {"if": step.condition, "in": step.directory, "shell": step.shell, **step.env}
     remarks = [step.name] if step.name else []
     remarks += [f"{key}: {value}" for key, value in details.items() if value]
-    script = textwrap.indent((step.run or f"uses {step.uses}").strip(), "  ").lstrip()
+    action = step.run or f"uses {step.uses}"
+    script = textwrap.indent(action.strip(), "  ").lstrip()
     return "".join(f"# {remark}\n" for remark in remarks) + f"$ {script}"

@@ -65,17 +65,21 @@ def jobs_to_run(pipeline: Pipeline, request: Request) -> list[LocalJob]:
     target = _find(request.name, {job.name: job for job in pipeline.jobs}, "build or job")
     tests = pipeline.tests_of[target.id]
     if target.kind == "test":
-        target, tests = pipeline.by_id[target.needs[0]], [target]
+        tests = [target]
+        target = pipeline.by_id[target.needs[0]]
     elif request.tests is not None:
-        tests = [_find(name, {str(test.test_name): test for test in tests}, "test") for name in request.tests]
+        by_name = {str(test.test_name): test for test in tests}
+        tests = [_find(name, by_name, "test") for name in request.tests]
     needed = {target.id}
     for job in reversed(pipeline.jobs):
         if job.id in needed:
             needed.update(job.needs)
     if request.reuse:
         needed = set() if tests else {target.id}
-    builds = [LocalJob(job) for job in pipeline.jobs if job.id in needed]
-    return [*builds, *(shard for test in tests for shard in _shards(test, request))]
+    jobs = [LocalJob(job) for job in pipeline.jobs if job.id in needed]
+    for test in tests:
+        jobs += _shards(test, request)
+    return jobs
 
 
 def _find(name: str, jobs: dict[str, ResolvedJob], kind: str) -> ResolvedJob:

@@ -32,7 +32,8 @@ _SHELLS = {
 
 def write_script(step: Step, stem: Path, path: str, *, in_container: bool) -> list[str]:
     """Gives the command that runs it. `path` is the step's PATH."""
-    script, shell = step.run or "", step.shell or "bash"
+    script = step.run or ""
+    shell = step.shell or "bash"
     template, suffix, frame = _SHELLS.get(shell, (shell, "", "{}"))
     if in_container:
         template = shell_in_container(step)
@@ -41,13 +42,15 @@ def write_script(step: Step, stem: Path, path: str, *, in_container: bool) -> li
     newline = "\r\n" if suffix == ".cmd" else "\n"
     file.write_text(frame.format(script) + "\n", encoding=encoding, newline=newline)
     program, *arguments = shlex.split(template)
-    return [_find(program, path), *(argument.replace("{0}", str(file)) for argument in arguments)]
+    arguments = [argument.replace("{0}", str(file)) for argument in arguments]
+    return [_find(program, path), *arguments]
 
 
 def write_launcher(folder: Path) -> None:
     """Makes `ci-matrix` in a step mean this very installation."""
     folder.mkdir(parents=True, exist_ok=True)
-    launcher, script = folder / "ci-matrix", folder / "start_ci_matrix.py"
+    launcher = folder / "ci-matrix"
+    script = folder / "start_ci_matrix.py"
     # Without -I, the first entry is the folder that this process was started from.
     search_path = sys.path if sys.flags.isolated else sys.path[1:]
     folders = [*search_path, str(PACKAGE.parent)]

@@ -101,7 +101,8 @@ async def _create(specs: Sequence[str], folder: Path, final_place: Path) -> list
     packages = cache_dir() / "conda" / "packages"
     size = sum(record.size or 0 for record in records)
     uncached = [record for record in records if not (packages / _stem(record.file_name)).exists()]
-    require_space({packages: _EXPANSION * sum(record.size or 0 for record in uncached)})
+    packed_size = sum(record.size or 0 for record in uncached)
+    require_space({packages: _EXPANSION * packed_size})
     say(f"Installing {len(records)} conda packages ({megabytes(size)})")
     await rattler.install(
         records,

@@ -18,7 +18,8 @@ def keeping(link: Path, draft: Path) -> Iterator[None]:
     """
     _restore(holding_the_lock=True)
     target = str(link.readlink()) if link.is_symlink() else None
-    note = {"link": str(link), "target": target, "drafts": [str(draft), str(draft.resolve())]}
+    drafts = [str(draft), str(draft.resolve())]
+    note = {"link": str(link), "target": target, "drafts": drafts}
     write_atomically(_note(), json.dumps(note).encode())
     try:
         yield

@@ -83,5 +83,7 @@ def _machine() -> Iterator[str]:
 
 def _describe(toolkit: Toolkit) -> str:
     folders = [*toolkit.program_dirs, *toolkit.library_dirs, *toolkit.prefix.glob("nvvm/*")]
-    files = [str(path) for folder in folders for path in sorted(folder.glob("*"))]
+    files = []
+    for folder in folders:
+        files += [str(path) for path in sorted(folder.glob("*"))]
     return "\n".join([toolkit.banner.output, "", *files[:_MAX_LISTED_FILES]])

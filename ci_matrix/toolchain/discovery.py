@@ -201,7 +201,9 @@ def _saved_setups() -> Iterator[Setup]:
 
 
 def _in_environment() -> Iterator[Path]:
-    yield from (Path(root) for name in _ROOT_VARIABLES if (root := os.environ.get(name)))
+    for name in _ROOT_VARIABLES:
+        if root := os.environ.get(name):
+            yield Path(root)
     for nvcc in (program_named_by("CUDACXX", os.environ), nvcc_on_path(os.environ)):
         if nvcc and nvcc.is_file():
             yield Toolkit.behind(nvcc).prefix
@@ -209,7 +211,9 @@ def _in_environment() -> Iterator[Path]:
 
 def _in_usual_places() -> Iterator[Path]:
     yield from sorted((cache_dir() / "toolkits").glob("[0-9]*"), reverse=True)
-    yield from (Path(folder) for name, folder in os.environ.items() if name.startswith("CUDA_PATH_V"))
+    for name, folder in os.environ.items():
+        if name.startswith("CUDA_PATH_V"):
+            yield Path(folder)
     yield from sorted(system_toolkits_dir().glob("v*" if WINDOWS else "cuda*"), reverse=True)
     if not WINDOWS:
         yield from sorted(Path("/opt").glob("cuda*"), reverse=True)

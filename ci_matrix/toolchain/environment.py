@@ -29,7 +29,9 @@ class Environment:
     def applied(self) -> dict[str, str]:
         """This process's environment as a later step would have it."""
         # Windows ignores the case of names, and Python shows them in upper case.
-        variables = {name.upper() if WINDOWS else name: value for name, value in self.variables.items()}
+        variables = self.variables
+        if WINDOWS:
+            variables = {name.upper(): value for name, value in variables.items()}
         return {**os.environ, **variables, "PATH": _in_front(self.path_entries, "PATH")}
 
     def script(self, shell: str) -> str:

@@ -188,14 +188,16 @@ def is_mount(folder: Path) -> bool:
 
 
 def mount_under(folder: Path) -> Path | None:
-    mounts = _junctions_under(folder) if sys.platform == "win32" else _mount_table()
+    mounts = _junctions_under(folder) if WINDOWS else _mount_table()
     return next((path for path in mounts if folder in path.parents), None)
 
 
 def _mount_table() -> list[Path]:
     """`ismount` cannot see a bind mount from the same disk."""
+    if sys.platform != "linux":
+        return []
     try:
-        rows = Path("/proc/self/mountinfo").read_bytes().splitlines() if sys.platform == "linux" else []
+        rows = Path("/proc/self/mountinfo").read_bytes().splitlines()
     except OSError:
         return []
     mount_points = []
@@ -208,4 +210,7 @@ def _mount_table() -> list[Path]:
 
 def _junctions_under(folder: Path) -> Iterator[Path]:
     for parent, names, _ in os.walk(folder):
-        yield from filter(is_junction, (Path(parent, name) for name in names))
+        for name in names:
+            path = Path(parent, name)
+            if is_junction(path):
+                yield path

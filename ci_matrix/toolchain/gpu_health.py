@@ -29,7 +29,9 @@ def health_checks() -> list[Check]:
 
 
 def _checks_from(nvml: ctypes.CDLL) -> list[Check]:
-    device, memory, errors = ctypes.c_void_p(), _Memory(), ctypes.c_uint64()
+    device = ctypes.c_void_p()
+    memory = _Memory()
+    errors = ctypes.c_uint64()
     if bus := _bus_of_first_gpu():
         status = nvml.nvmlDeviceGetHandleByPciBusId_v2(bus, ctypes.byref(device))
     else:  # CUDA does not list a GPU that is lost
@@ -70,7 +72,8 @@ def _bus_of_first_gpu() -> bytes | None:
         cuda = open_driver()
     except NoGpuError:
         return None
-    device, bus = ctypes.c_int(), ctypes.create_string_buffer(32)
+    device = ctypes.c_int()
+    bus = ctypes.create_string_buffer(32)
     failed = (
         cuda.cuInit(0)
         or cuda.cuDeviceGet(ctypes.byref(device), 0)

@@ -13,13 +13,17 @@ from ci_matrix.toolchain.toolkit import Toolkit
 
 def is_active(prefix: Path, environment: Mapping[str, str]) -> bool:
     """Whether the environment leads a build to this toolkit in any way."""
-    roots = [Path(root) for name in ("CUDA_PATH", "CUDA_HOME") if (root := environment.get(name))]
+    roots = []
+    for name in ("CUDA_PATH", "CUDA_HOME"):
+        if root := environment.get(name):
+            roots.append(Path(root))
     on_path = environment.get("PATH", "").split(os.pathsep)
     roots += [Path(folder).parent for folder in on_path if folder]
     if any(root.resolve() == prefix for root in roots):
         return True
     programs = [program_named_by("CUDACXX", environment), nvcc_on_path(environment)]
-    return any(nvcc and nvcc.is_file() and Toolkit.behind(nvcc).prefix == prefix for nvcc in programs)
+    existing = [nvcc for nvcc in programs if nvcc and nvcc.is_file()]
+    return any(Toolkit.behind(nvcc).prefix == prefix for nvcc in existing)
 
 
 def compiler_of_builds(prefix: Path) -> tuple[Path, str] | None:

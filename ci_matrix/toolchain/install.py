@@ -34,7 +34,8 @@ def install(request: InstallRequest) -> Report:
 
 def activate(request: Request, report: Report) -> bool:
     """Make a verified toolkit the one that later steps and `cuda env` use. False outside CI."""
-    toolkit, compiler = report.toolkit, report.compiler
+    toolkit = report.toolkit
+    compiler = report.compiler
     if toolkit and compiler and compiler.studio:
         msbuild.integrate(compiler.studio, toolkit)
     if toolkit:

@@ -139,7 +139,9 @@ def clear_cache() -> str:
 def _our_entries() -> Iterator[Path]:
     root = cache_dir().resolve()
     for folder, names in _OUR_NAMES.items():
-        yield from (path for path in (root / folder).glob("*") if re.fullmatch(names, path.name))
+        for path in (root / folder).glob("*"):
+            if re.fullmatch(names, path.name):
+                yield path
     if (root / "conda" / "packages" / ".cache.lock").exists():
         yield root / "conda" / "packages"
 

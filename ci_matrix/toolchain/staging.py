@@ -122,7 +122,8 @@ class Staging:
 
     def _moves_in_place(self, new: Path) -> list[Move]:
         """The name `arriving` says that the old content has left."""
-        ready, arriving = self._inner_work / "ready", self._inner_work / "arriving"
+        ready = self._inner_work / "ready"
+        arriving = self._inner_work / "arriving"
         moves: list[Move] = []
         if new == arriving:
             # Whatever is in the way now, the user has put there since the kill.
@@ -158,7 +159,8 @@ class Staging:
             self.keep_users_files(ready)
             return self._moves_beside(ready)
 
-        ready, arriving = self._inner_work / "ready", self._inner_work / "arriving"
+        ready = self._inner_work / "ready"
+        arriving = self._inner_work / "arriving"
         if ready.exists():
             self.keep_users_files(ready)
             return self._moves_in_place(ready)

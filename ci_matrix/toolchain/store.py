@@ -167,14 +167,15 @@ class Store:
         self._require_no_mount()
         names = self._users_files()
         has_list = self.record() != _UNREADABLE
-        folders = {folder for name in names for folder in _folders_of(name) if not (draft / folder).exists()}
+        folders = {folder for name in names for folder in _folders_of(name)}
+        new_folders = [folder for folder in folders if not (draft / folder).exists()]
         for name in names:
             place = _place_for(name, draft)
             if not os.path.lexists(place):
                 duplicate(self.prefix / name, place)
             elif has_list and not name.endswith("/"):  # with no list, it is taken for the old toolkit's
                 _keep_beside(self.prefix / name, place)
-        for folder in sorted(folders, reverse=True):
+        for folder in sorted(new_folders, reverse=True):
             copy_access(self.prefix / folder, draft / folder)
 
 

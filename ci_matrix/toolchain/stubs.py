@@ -137,7 +137,8 @@ def _compile_stub(library: _DriverLibrary, toolkit: Toolkit, compiler: HostCompi
     for name in sorted(names):
         lines.append(f'int {name}(void) __attribute__((alias("stub")));')
     with tempfile.TemporaryDirectory() as scratch:
-        source, stub = Path(scratch, "stub.c"), Path(scratch, library.link_name)
+        source = Path(scratch, "stub.c")
+        stub = Path(scratch, library.link_name)
         source.write_text("\n".join(lines), encoding="ascii")
         options = ["-shared", "-fPIC", "-nostdlib", f"-Wl,-soname,{library.soname}"]
         run_or_fail([compiler.cc, "-x", "c", *options, source, "-o", stub], "compile the stub")

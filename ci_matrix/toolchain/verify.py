@@ -150,10 +150,12 @@ class Verifier:
         self, toolkit: Toolkit, release: Release, compiler: HostCompiler | None, compiler_check: Check
     ) -> list[Check]:
         try:
-            gpu, no_gpu = driver.require_gpu(), ""
+            gpu = driver.require_gpu()
+            no_gpu = ""
             on_driver = driver_check(self.request.catalog, release, gpu)
         except driver.NoGpuError as error:
-            gpu, no_gpu = None, error.message
+            gpu = None
+            no_gpu = error.message
             on_driver = Check("driver", "skipped", no_gpu)
         if compiler is None or compiler_check.status == "failed":
             detail = f"there is no usable host compiler: {compiler_check.detail}"

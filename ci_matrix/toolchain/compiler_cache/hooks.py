@@ -38,7 +38,8 @@ def install_hooks() -> Environment:
         _write_hooks(folder, launch, toolkit, compilers)
 
     variables = dict.fromkeys(_CMAKE_LAUNCHERS, ";".join(launch))
-    variables |= {name: str(folder / name / program.name) for name, program in compilers.items()}
+    for name, program in compilers.items():
+        variables[name] = str(folder / name / program.name)
     # Newer PyTorch would put any ccache on PATH in front, with its unsafe defaults.
     variables["TORCH_NO_COMPILER_WRAPPER"] = "1"
     if toolkit is None:

@@ -54,10 +54,10 @@ class Summary:
         return [self.headline(), *reasons, *self._advice()]
 
     def as_markdown(self) -> str:
-        rows = [
-            [markdown.escape(reason), str(len(sources)), markdown.code(sources[0])]
-            for reason, sources in self.uncached.items()
-        ]
+        rows = []
+        for reason, sources in self.uncached.items():
+            example = markdown.code(sources[0])
+            rows.append([markdown.escape(reason), str(len(sources)), example])
         tables = [markdown.table(["Not cached because", "Compiles", "Such as"], rows)] if rows else []
         return "\n\n".join([self.headline(), *tables, *self._advice()])
 
@@ -98,18 +98,21 @@ def current() -> Session | None:
 
 
 def summarise(session: Session) -> Summary:
-    entries = [json.loads(path.read_bytes()) for path in (session.folder / "results").iterdir()]
+    results = session.folder / "results"
+    entries = [json.loads(path.read_bytes()) for path in results.iterdir()]
     uncached: dict[str, list[str]] = {}
     for entry in sorted(entries, key=lambda entry: entry["source"]):
         if entry["result"] not in (HIT, MISS):
             uncached.setdefault(entry["result"], []).append(entry["source"])
     counts = Counter(entry["result"] for entry in entries)
-    return Summary(counts[HIT], counts[MISS], uncached, sum(entry["nvcc"] for entry in entries))
+    by_nvcc = sum(entry["nvcc"] for entry in entries)
+    return Summary(counts[HIT], counts[MISS], uncached, by_nvcc)
 
 
 def trim(session: Session) -> None:
     """Hold the store to its size. In CI it also loses all that this build did not use."""
-    age = math.ceil(time.time() - session.started) + 1 if service.in_ci() else _UNUSED_SECONDS
+    elapsed = math.ceil(time.time() - session.started)
+    age = elapsed + 1 if service.in_ci() else _UNUSED_SECONDS
     for options in (["--evict-older-than", f"{age}s"], ["--cleanup"]):
         run([session.ccache, *options], env=session.ccache_environment())
     for stamp in (session.store / "stamps").iterdir():

@@ -67,8 +67,11 @@ class CompilerSearch:
         if isinstance(wanted, Path):
             return self._identify(wanted)
         best = self._preferred() or self._best(wanted)
-        is_refused = best is None or (wanted is None and bool(self.errors(best.identity)))
-        needs_another = is_refused or (best is not None and self._clashes_with_libc(best))
+        if best is None:
+            is_refused = needs_another = True
+        else:
+            is_refused = wanted is None and bool(self.errors(best.identity))
+            needs_another = is_refused or self._clashes_with_libc(best)
         if needs_another and (to_install := self._fetchable(wanted)):
             return self._install(to_install)
         if best and (not is_refused or self.request.allow_unsupported):

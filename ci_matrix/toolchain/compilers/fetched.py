@@ -77,7 +77,8 @@ def _packages(wanted: Compiler, release: Release | None) -> list[str]:
     """The sysroot is old, as an old linker cannot read a new C library, nor an old nvcc its headers."""
     subdir = "linux-64" if this_platform().cpu == "x64" else "linux-aarch64"
     version = dotted(wanted.version)
-    is_modern = (glibc_version() or (2, 17)) >= (2, 28) and wanted.version >= (11,)
+    machines_glibc = glibc_version() or (2, 17)
+    is_modern = machines_glibc >= (2, 28) and wanted.version >= (11,)
     glibc = "2.28" if is_modern else "2.17"
     sysroot = f"sysroot_{subdir}={glibc}"
     if wanted.family == "gcc":

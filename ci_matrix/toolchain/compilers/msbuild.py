@@ -34,7 +34,9 @@ def cmake_variables(compiler: HostCompiler, toolkit: Toolkit | None) -> dict[str
         return {}
     if toolkit and not toolkit.msbuild_extensions.is_dir():
         # Wheels and conda packages have no integration. Visual Studio ships Ninja, which needs none.
-        generator, toolset, instance = "Ninja", "", ""
+        generator = "Ninja"
+        toolset = ""
+        instance = ""
     else:
         generator = f"Visual Studio {studio.major} {_YEARS[studio.major]}"
         toolset = _cmake_toolset(studio, compiler.identity)

@@ -31,7 +31,9 @@ _LEFT_BY_VCVARS = re.compile(r"_*VSCMD_.*|VC.*(DIR|VERSION)|VSINSTALLDIR|(EXTERN
 
 def installed(preferred: list[Path]) -> Iterator[HostCompiler]:
     """The preferred ones, then the newest toolset first, then a cl.exe that is only on PATH."""
-    found = [_compiler(studio, toolset) for studio in _studios() for toolset in studio.toolsets]
+    found = []
+    for studio in _studios():
+        found += [_compiler(studio, toolset) for toolset in studio.toolsets]
     if on_path := shutil.which("cl"):
         preferred = [*preferred, Path(on_path)]
     found.sort(key=lambda each: (each.cxx in preferred, each.identity.version), reverse=True)

@@ -26,7 +26,8 @@ def _lines() -> Report:
     def report(name: str, done: int, size: int | None) -> None:
         now = time.monotonic()
         if name not in last_line:
-            say(f"Downloading {name}" + (f" ({megabytes(size)})" if size else ""))
+            amount = f" ({megabytes(size)})" if size else ""
+            say(f"Downloading {name}{amount}")
         elif now - last_line[name] >= SECONDS_BETWEEN_LINES:
             so_far = f"{done * 100 // size}%" if size else megabytes(done)
             say(f"  {name}: {so_far}")

@@ -116,7 +116,8 @@ class Transfer:
 
     def _from_disk(self) -> Iterator[bytes]:
         parts = urlsplit(self.url)
-        path = Path(url2pathname(f"//{parts.netloc}{parts.path}" if parts.netloc else parts.path))
+        location = f"//{parts.netloc}{parts.path}" if parts.netloc else parts.path
+        path = Path(url2pathname(location))
         if not path.is_file():
             raise NotFoundError(f"the mirror has no {path}")
         self.size = path.stat().st_size

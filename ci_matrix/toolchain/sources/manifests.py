@@ -75,7 +75,8 @@ def _product(request: InstallRequest, row: dict[str, Any]) -> Package:
 
 def load(url: str, request: InstallRequest) -> dict[str, Any]:
     """A release's manifest seldom changes, so a cached one is used without asking the server."""
-    if is_cached(url) and (manifest := _parse(_path(url).read_bytes())):
+    manifest = _parse(_path(url).read_bytes()) if is_cached(url) else None
+    if manifest:
         request.cached_manifests[url] = manifest
         return manifest
     return _download(url, request)

@@ -61,8 +61,12 @@ def _add_wheels(request: InstallRequest, pip_arguments: list[str], draft: Path) 
     wheels = _wheels(pip_arguments, draft)
     packed_size = sum(wheel.path.stat().st_size for wheel in wheels)
     require_space({draft: EXPANSION * packed_size})
-    folders = {wheel: draft.with_name(wheel.name.partition("-")[0]) for wheel in wheels}
-    in_parallel([partial(unpack_zip, wheel.path, wheel.name, folder) for wheel, folder in folders.items()])
+    folders = {}
+    for wheel in wheels:
+        project = wheel.name.partition("-")[0]
+        folders[wheel] = draft.with_name(project)
+    tasks = [partial(unpack_zip, wheel.path, wheel.name, folders[wheel]) for wheel in folders]
+    in_parallel(tasks)
     for folder in folders.values():
         roots = [*folder.glob("nvidia/*"), folder / "cutensor"]
         for root in filter(is_real_folder, roots):

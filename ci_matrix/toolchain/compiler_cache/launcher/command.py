@@ -71,7 +71,9 @@ class Command:
     def output(self) -> Path:
         suffix = ".obj" if os.name == "nt" else ".o"
         named = self._values(_OUTPUT)
-        return Path(named[-1] if named else Path(self.sources[0]).stem + suffix)
+        if named:
+            return Path(named[-1])
+        return Path(Path(self.sources[0]).stem + suffix)
 
     @property
     def dependency_file(self) -> Path | None:
@@ -85,7 +87,9 @@ class Command:
     def host_compiler(self) -> str:
         """The one that nvcc runs."""
         default = "cl.exe" if os.name == "nt" else "gcc"
-        named = [os.environ.get("NVCC_CCBIN") or default, *self._values(_HOST_COMPILER)][-1]
+        given = self._values(_HOST_COMPILER)
+        usual = os.environ.get("NVCC_CCBIN") or default
+        named = given[-1] if given else usual
         return str(Path(named, default)) if Path(named).is_dir() else named
 
     @property
@@ -125,7 +129,10 @@ class Command:
 
     @property
     def _words_for_the_host(self) -> list[str]:
-        return [word for value in self._values(_FOR_THE_HOST) for word in re.split(r"[ ,\"']", value)]
+        words = []
+        for value in self._values(_FOR_THE_HOST):
+            words += re.split(r"[ ,\"']", value)
+        return words
 
     def _nvcc_obstacle(self) -> str | None:
         in_variables = [*_variable("NVCC_PREPEND_FLAGS"), *_variable("NVCC_APPEND_FLAGS")]
@@ -176,4 +183,6 @@ def _variable(name: str) -> list[str]:
 
 
 def _split(text: str) -> list[str]:
-    return shlex.split(text.replace("\\", "/") if os.name == "nt" else text)
+    if os.name == "nt":
+        text = text.replace("\\", "/")
+    return shlex.split(text)

@@ -22,17 +22,21 @@ _EMBEDDED_FILE = re.compile(rb"\.incbin\s|#\s*embed\s*[<\"]")
 def stamp_of(command: Command, dependency_file: Path, checkout: Path) -> str:
     """A name for the object that was just made or restored, together with the files around its headers."""
     read = [os.path.abspath(name) for name in _listed_files(dependency_file)]  # noqa: PTH100
-    names = {ending for path in read for ending in _endings(path)}
+    names: set[str] = set()
     for path in read:
+        names.update(_endings(path))
         names.update(_names_probed_by(Path(path)))
 
     folders = [*command.include_folders, *_ALWAYS_SEARCHED]
-    folders += [folder for name in _SEARCH_VARIABLES for folder in os.environ.get(name, "").split(os.pathsep)]
+    for name in _SEARCH_VARIABLES:
+        folders += os.environ.get(name, "").split(os.pathsep)
     # A name in quotes is first looked for beside the file that includes it.
     inside = f"{checkout}{os.sep}"
     folders += [str(Path(path).parent) for path in read if path.startswith(inside)]
     folders.append(str(Path(command.sources[0]).parent))
-    present = {path for folder in set(filter(None, folders)) for path in _files_named(names, folder)}
+    present: set[str] = set()
+    for folder in set(filter(None, folders)):
+        present.update(_files_named(names, folder))
     others = sorted(path.removeprefix(inside) for path in present.difference(read))
 
     content = hashlib.sha256(command.output.read_bytes()).hexdigest()

@@ -12,7 +12,8 @@ from .headers import stamp_of
 from .identity import UncacheableError, identity_of
 
 SESSION_VARIABLE = "CI_MATRIX_COMPILER_CACHE"  # names the folder with the job's settings and results
-HIT, MISS = "hit", "miss"
+HIT = "hit"
+MISS = "miss"
 # Build systems test the compiler in these folders, on files that are not the project's.
 _PROBE_FOLDER = re.compile(r"CMakeFiles.(CMakeScratch|CMakeTmp|[^/\\]+.CompilerId)|meson-private")
 _CCACHE_BOOKKEEPING = re.compile(r"#|(local|remote)_storage|(direct|preprocessed)_cache_miss")
@@ -43,7 +44,8 @@ class Session:
     def record(self, command: Command, result: str) -> None:
         """A file for each compile, since processes cannot safely append to one on Windows."""
         entry = {"nvcc": command.is_nvcc, "source": command.sources[0], "result": result}
-        (self.folder / "results" / os.urandom(8).hex()).write_text(json.dumps(entry))
+        file = self.folder / "results" / os.urandom(8).hex()
+        file.write_text(json.dumps(entry))
 
 
 def main() -> int:
@@ -67,7 +69,8 @@ def main() -> int:
     try:
         status, result = _run_cached(command.made_cacheable(), session)
     except (UncacheableError, OSError) as error:
-        status, result = _run_directly(command), str(error)
+        status = _run_directly(command)
+        result = str(error)
     if status == 0:
         session.record(command, result)
     return status
@@ -135,7 +138,8 @@ def _run_ccache(command: Command, session: Session, settings: dict[str, str]) ->
     status = _run([session.ccache, command.compiler, *command.arguments], environment)
     if not log.exists():
         raise UncacheableError("ccache did not run")
-    events = [line for line in log.read_text("latin-1").splitlines() if not _CCACHE_BOOKKEEPING.match(line)]
+    lines = log.read_text("latin-1").splitlines()
+    events = [line for line in lines if not _CCACHE_BOOKKEEPING.match(line)]
     if command.is_nvcc and "preprocessed_cache_hit" in events:
         raise UncacheableError("ccache judged it by `nvcc -E`, which shows only one pass")
     if {"direct_cache_hit", "preprocessed_cache_hit"}.intersection(events):
