@@ -9,6 +9,7 @@ from tests.starter.conftest import KERNEL
 HEAD = "cmake_minimum_required(VERSION 3.20)\nproject(x LANGUAGES CXX CUDA)\n"
 TARGET = "\nadd_library(x a.cu)\n"
 USUAL = ["11.8", "12.8", "13.0"]
+DEPENDENT = 'cmake_dependent_option(B "" ON A OFF)\nif(B)\nset(CMAKE_CUDA_STANDARD 20)\nendif()'
 
 
 def cmake(lines="", after=""):
@@ -46,10 +47,25 @@ def test_a_project_that_states_nothing_gets_a_marked_guess_and_no_windows(init):
         ('string(APPEND CMAKE_CUDA_FLAGS " -gencode arch=compute_35,code=sm_35")', ["11.8"]),
         ("find_library(Z z)\nif(NOT Z)\nmessage(FATAL_ERROR undecided)\nendif()", USUAL),
         ("link_libraries(CUDA::nvJitLink)", USUAL[1:]),
+        ("foreach(n RANGE 20)\nset(CMAKE_CUDA_STANDARD ${n})\nendforeach()", USUAL[1:]),
+        ("foreach(n RANGE 11 21 3)\nset(CMAKE_CUDA_STANDARD ${n})\nendforeach()", USUAL[1:]),
+        (f"set(A ON)\n{DEPENDENT}", USUAL[1:]),
+        (f"set(A OFF)\n{DEPENDENT}", USUAL),
+        (
+            'function(f first)\ncmake_parse_arguments(PARSE_ARGV 1 ARG "" STD "")\n'
+            "set(CMAKE_CUDA_STANDARD ${ARG_STD} PARENT_SCOPE)\nendfunction()\nf(x STD 20)",
+            USUAL[1:],
+        ),
     ],
 )
 def test_the_releases_are_those_that_the_project_allows(init, lines, releases):
     assert init(cmake(lines)).releases() == releases
+
+
+@pytest.mark.parametrize(("demand", "is_asked"), [("REQUIRED", True), ("QUIET", False)])
+def test_a_module_that_pkg_config_must_find_is_asked_for(init, demand, is_asked):
+    started = init(cmake(f"pkg_check_modules(RARE {demand} rare-module>=2)"))
+    assert ("what provides rare-module," in started.notes) == is_asked
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,19 @@ def test_a_variable_that_chooses_among_back_ends_is_set_to_cudas(init, choice, s
     assert started.script == script
 
 
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "SOURCES = $(shell find . -name '*.cu')\napp: $(SOURCES)\n\tnvcc $(FLAGS) $^ -o $@",
+        ".SUFFIXES: .cu .o\napp: a.o\n\tg++ a.o -o $@\n.cu.o:\n\tnvcc $(FLAGS) -c $<",
+        "ifneq ($(findstring gpu,cpu-gpu),)\napp: a.cu\n\tnvcc $(FLAGS) a.cu -o $@\nendif",
+    ],
+)
+def test_make_is_followed_to_its_compile(init, rules):
+    started = init({"Makefile": f"FLAGS = -std=c++20\n{rules}\n"})
+    assert (started.script, started.releases()) == ("make", ["12.8", "13.0"])
+
+
 def test_an_option_that_is_named_after_nvcc_is_no_compile(init):
     files = {
         "Makefile": "all:\n\tmeson setup out lib -Duse_nvcc=true",
