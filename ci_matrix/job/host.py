@@ -4,12 +4,11 @@ import os
 import shutil
 from pathlib import Path
 
-from ci_matrix.errors import FailureError
 from ci_matrix.job.pythons import find_python
 from ci_matrix.system import service
 from ci_matrix.system.host import VENV_PROGRAMS, WINDOWS, host_platform
 from ci_matrix.system.paths import scratch_dir
-from ci_matrix.system.process import run
+from ci_matrix.system.process import run_or_fail
 
 # What GitHub's images carry and no CUDA build uses.
 _BULK = {
@@ -31,16 +30,16 @@ def free_disk() -> None:
             if WINDOWS:
                 shutil.rmtree(folder, ignore_errors=True)
             else:
-                _run("sudo", "rm", "-rf", folder)
+                run_or_fail(["sudo", "rm", "-rf", folder], f"remove {folder}")
         print(f"{shutil.disk_usage(Path.cwd()).free / 1e9:.0f} GB are free.")
 
 
 def add_swap(gigabytes: int) -> None:
     if _is_disposable("swap_gb"):
-        _run("sudo", "fallocate", "-l", f"{gigabytes}G", _SWAP_FILE)
-        _run("sudo", "chmod", "600", _SWAP_FILE)
-        _run("sudo", "mkswap", _SWAP_FILE)
-        _run("sudo", "swapon", _SWAP_FILE)
+        run_or_fail(["sudo", "fallocate", "-l", f"{gigabytes}G", _SWAP_FILE], "make the swap file")
+        run_or_fail(["sudo", "chmod", "600", _SWAP_FILE], "protect the swap file")
+        run_or_fail(["sudo", "mkswap", _SWAP_FILE], "format the swap file")
+        run_or_fail(["sudo", "swapon", _SWAP_FILE], "turn the swap file on")
 
 
 def _is_disposable(field: str) -> bool:
@@ -54,12 +53,7 @@ def _is_disposable(field: str) -> bool:
 def set_up_python(version: str) -> None:
     """Later steps get a fresh virtual environment, from this machine's Python or from conda-forge's."""
     environment = scratch_dir() / f"ci-matrix-python-{version}"
-    _run(find_python(version), "-m", "venv", "--clear", str(environment))
+    run_or_fail([find_python(version), "-m", "venv", "--clear", environment], "make a Python environment")
     programs = environment / VENV_PROGRAMS
     if not service.export_environment({"VIRTUAL_ENV": str(environment)}, [str(programs)]):
         print(f"Put this folder on PATH: {programs}")
-
-
-def _run(*command: str) -> None:
-    if status := run(command, timeout=None, streams="show").exit_code:
-        raise FailureError(f"`{' '.join(command)}` exited with {status}")

@@ -83,7 +83,7 @@ def find_python(version: str) -> str:
     """A Python of that version that can make an environment with pip: this machine's, or conda-forge's."""
     on_path = [find_program(name) for name in (f"python{version}", "python3", "python")]
     for python in _those_that_run([*on_path, sys.executable]):
-        if python.has_ensurepip and f"{python.version}.".startswith(f"{version}."):
+        if python.has_ensurepip and python.is_version(version):
             return python.program
     return _fetched_python(version)
 
