@@ -18,9 +18,10 @@ def command(definitions: DefinitionsOption = None, as_json: JsonFlag = False) ->
     Example:
       ci-matrix init
     """
-    from ci_matrix.model.loading import locate, shorten
+    from ci_matrix.model.loading import locate
     from ci_matrix.starter.proposal import propose
     from ci_matrix.starter.writing import definitions_text
+    from ci_matrix.system.paths import shorten
     from ci_matrix.system.text import write_atomically
 
     path, root = locate(definitions)

@@ -9,7 +9,7 @@ from pathlib import Path
 from ci_matrix.errors import CiMatrixError, InputError, suggest
 from ci_matrix.model.base import Origin
 from ci_matrix.model.project import Project
-from ci_matrix.system.paths import repository_root
+from ci_matrix.system.paths import repository_root, shorten
 from ci_matrix.system.text import read_user_text
 
 DEFINITIONS_PATH = ".github/build_definitions.py"
@@ -43,12 +43,6 @@ def _git_root(start: Path) -> Path | None:
 
 def describe(origin: Origin, root: Path) -> str:
     return f"{shorten(Path(origin[0]), root)}:{origin[1]}"
-
-
-def shorten(path: Path, root: Path) -> str:
-    if path.is_relative_to(root):
-        path = path.relative_to(root)
-    return path.as_posix()
 
 
 def load_project(path: Path, root: Path) -> Project:

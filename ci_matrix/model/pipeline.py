@@ -8,12 +8,13 @@ from ci_matrix.errors import FailureError, InputError
 from ci_matrix.model import review
 from ci_matrix.model.base import Definition
 from ci_matrix.model.entries import Build
-from ci_matrix.model.loading import describe, load_project, locate, shorten
+from ci_matrix.model.loading import describe, load_project, locate
 from ci_matrix.model.ordering import in_running_order
 from ci_matrix.model.path_filters import unmatched_filters
 from ci_matrix.model.project import Project
 from ci_matrix.model.resolved import Finding, Pipeline, ResolvedJob
 from ci_matrix.model.resolving import Resolver
+from ci_matrix.system.paths import shorten
 
 
 def load_pipeline(definitions: Path | None = None, *, strict: bool = True) -> Pipeline:

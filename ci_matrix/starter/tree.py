@@ -9,6 +9,7 @@ from typing import Any
 
 from ci_matrix.errors import InputError
 from ci_matrix.starter.notes import Notes
+from ci_matrix.system.paths import shorten
 from ci_matrix.system.text import read_user_text
 
 if sys.version_info >= (3, 11):
@@ -56,9 +57,7 @@ class Tree:
         return sorted(name.replace(os.sep, "/") for name in names)
 
     def name(self, path: Path) -> str:
-        if path.is_relative_to(self.root):
-            path = path.relative_to(self.root)
-        return path.as_posix()
+        return shorten(path, self.root)
 
     def holds(self, path: Path) -> bool:
         """Whether the path is in the repository, and so will be on a runner too."""

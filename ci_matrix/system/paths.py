@@ -55,3 +55,10 @@ def work_dir(root: Path) -> Path:
     if not ignore.exists():
         ignore.write_text("*\n", encoding="utf-8")
     return folder
+
+
+def shorten(path: Path, root: Path) -> str:
+    """The path from `root` on, or all of it if it lies elsewhere, with forward slashes."""
+    if path.is_relative_to(root):
+        path = path.relative_to(root)
+    return path.as_posix()

@@ -19,10 +19,10 @@ def listed_tiles(layout: Layout, room: int) -> Plan | None:
 
 def word_tiles(layout: Layout, room: int) -> Plan | None:
     """Wide elements are still listed one by one."""
+    if layout.itemsize > 2:
+        return listed_tiles(layout, room)
     plan = boxes.tiles(layout, None, room)
-    if plan and layout.itemsize <= 2:
-        return boxes.as_listed_words(plan, layout)
-    return plan and boxes.as_listed(plan)
+    return plan and boxes.as_listed_words(plan, layout)
 
 
 def short_tiles(layout: Layout, lanes: int, packed: bool = False) -> Plan | None:
